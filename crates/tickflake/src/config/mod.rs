@@ -1,0 +1,13 @@
+//! From what the user asks for to a checked [`Plan`].
+
+mod builder;
+mod node_set;
+mod node_source;
+mod plan;
+mod settings;
+
+pub use builder::{Builder, ClockFault};
+pub(crate) use node_set::NodeSet;
+pub use node_source::NodeSource;
+pub(crate) use node_source::host_name;
+pub(crate) use plan::Plan;

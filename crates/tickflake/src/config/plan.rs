@@ -1,0 +1,159 @@
+use std::time::Duration;
+
+use super::{Builder, ClockFault, NodeSet, node_source::replicated_platform};
+use crate::{
+    Error, Layout, Result, Scope,
+    record::{Caps, NamespaceRecord},
+    time::{YEAR, friendly, nanos},
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+const MIN_WINDOW: Duration = Duration::from_millis(100);
+const MAX_HOLD: u64 = 4096;
+
+/// Settings that have been checked against the layout, the store and the namespace.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub layout: Layout,
+    pub scope: Scope,
+    pub namespace: String,
+    pub nodes: NodeSet,
+    /// Where the search for a free node number starts. `None` means anywhere.
+    pub first_node: Option<u64>,
+    pub hold: usize,
+    pub caps: Caps,
+    pub max_wait: Duration,
+    pub claim_wait: Duration,
+    pub max_lag: Duration,
+    pub on_clock_fault: ClockFault,
+    pub spread: bool,
+    /// An injected clock can move at any moment, so every call has to read it.
+    pub clock_is_injected: bool,
+    /// To report once the namespace is joined.
+    pub warning: Option<String>,
+}
+
+impl Plan {
+    pub fn new(
+        settings: &Builder,
+        layout: Layout,
+        scope: Scope,
+        namespace: &str,
+        record: &NamespaceRecord,
+    ) -> Result<Self> {
+        let asked = NodeSet::allowed_by(settings, &layout)?;
+        let mut nodes = asked.within(&record.nodes).ok_or_else(|| {
+            Error::invalid(format!(
+                "namespace {namespace} allows nodes {} to {}, and not {asked}; choose within that",
+                record.nodes.start(),
+                record.nodes.end()
+            ))
+        })?;
+
+        let shared = scope == Scope::Network;
+        let (mut first_node, mut warning) = ((!shared).then_some(record.first_node), None);
+        if let Some(source) = settings.node_from {
+            if let Some(node) = settings.node {
+                return Err(Error::invalid(format!("node {node} and node_from are both set; drop one of them")));
+            }
+            let node = source.derive(&nodes, shared)?;
+            first_node = Some(node);
+            // Any other number may belong to a host that this store cannot see.
+            if !shared {
+                warning = source.collision_warning(node, nodes.len());
+                nodes = nodes.within(&(node..=node)).unwrap_or(nodes);
+            }
+        }
+
+        let hold = settings.hold.unwrap_or(1);
+        let most = nodes.len().min(MAX_HOLD);
+        if !(1..=most).contains(&(hold as u64)) {
+            return Err(Error::invalid(format!(
+                "hold {hold} is out of range: 1 to {most} with {nodes}; choose within that, or allow more node numbers"
+            )));
+        }
+        let names_its_nodes = settings.node.is_some()
+            || settings.node_from.is_some()
+            || (settings.nodes.is_some() || !settings.node_fields.is_empty()) && nodes.len() == hold as u64;
+        if !names_its_nodes {
+            check_store_can_assign(settings, scope, &nodes)?;
+        }
+
+        Ok(Self {
+            scope,
+            namespace: namespace.to_owned(),
+            nodes,
+            first_node,
+            hold,
+            caps: settings.caps(if shared { record.caps } else { Caps::default_for(scope) })?,
+            max_wait: within(
+                "max_wait",
+                settings.max_wait.unwrap_or(SECOND.max(layout.tick() * 2).min(YEAR)),
+                Duration::ZERO,
+            )?,
+            claim_wait: within("claim_wait", settings.claim_wait.unwrap_or(10 * SECOND), Duration::ZERO)?,
+            max_lag: within("max_lag", settings.max_lag, Duration::ZERO)?,
+            on_clock_fault: settings.on_clock_fault,
+            spread: settings.spread,
+            clock_is_injected: settings.clock.is_some(),
+            warning,
+            layout,
+        })
+    }
+}
+
+fn check_store_can_assign(settings: &Builder, scope: Scope, nodes: &NodeSet) -> Result<()> {
+    if scope == Scope::Process {
+        return Err(Error::invalid(format!(
+            "a memory store cannot see other processes, so it needs an explicit node number; set node (--node) to \
+             one that nothing else uses, from {nodes}"
+        )));
+    }
+    match replicated_platform().filter(|_| settings.store.is_none()) {
+        None => Ok(()),
+        Some((platform, variable)) => Err(Error::invalid(format!(
+            "this is {platform} ({variable} is set), where each replica has its own default directory, so two \
+             could take the same node number and repeat IDs; give a store that all replicas share (--store), or \
+             each replica its own node number (--node N, or --node-from ordinal)"
+        ))),
+    }
+}
+
+impl Builder {
+    pub(crate) fn caps(&self, defaults: Caps) -> Result<Caps> {
+        Ok(Caps {
+            window: within("window", self.window.unwrap_or(defaults.window), MIN_WINDOW)?,
+            max_skew: within("max_skew", self.max_skew.unwrap_or(defaults.max_skew), Duration::from_millis(1))?,
+            max_lead: within("max_lead", self.max_lead, Duration::ZERO)?,
+        })
+    }
+}
+
+impl Caps {
+    pub fn default_for(scope: Scope) -> Self {
+        let window = if scope == Scope::Network { 180 * SECOND } else { 6 * SECOND };
+        Self { window, max_skew: 10 * SECOND, max_lead: Duration::ZERO }
+    }
+
+    pub fn widened_to(self, other: Self) -> Self {
+        Self {
+            window: self.window.max(other.window),
+            max_skew: self.max_skew.max(other.max_skew),
+            max_lead: self.max_lead.max(other.max_lead),
+        }
+    }
+}
+
+impl Layout {
+    /// A window's length in ticks: at least three, so that a third of it is a whole tick.
+    pub(crate) fn window_ticks(&self, window: Duration) -> u64 {
+        ((nanos(window) + self.tick_nanos() - 1) / self.tick_nanos()).clamp(3, 1 << 62) as u64
+    }
+}
+
+fn within(setting: &str, value: Duration, least: Duration) -> Result<Duration> {
+    if (least..=YEAR).contains(&value) {
+        return Ok(value);
+    }
+    Err(Error::invalid(format!("{setting} {} is out of range; give {} to 365d", friendly(value), friendly(least))))
+}

@@ -1,0 +1,183 @@
+//! The hot path: a run of IDs that callers share without a lock.
+
+use std::sync::atomic::{
+    AtomicU64,
+    Ordering::{self, Acquire, Relaxed, Release},
+};
+
+/// Above every ID, with room for each thread's failed draw: the engine puts it back after each.
+const SHUT: u64 = 1 << 63;
+/// With longer steps, 2^31 threads that fail at once could carry [`SHUT`] round to zero.
+pub(crate) const MAX_STEP: u64 = 1 << 32;
+
+/// `count` IDs, `step` apart. `step` is a power of two.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Run {
+    pub first: u64,
+    pub step: u64,
+    pub count: u64,
+}
+
+impl Run {
+    /// The IDs from `first` that are below `limit`.
+    #[inline]
+    fn up_to(first: u64, step: u64, limit: u64) -> Self {
+        let count = if first < limit { ((limit - 1 - first) >> step.trailing_zeros()) + 1 } else { 0 };
+        Self { first, step, count }
+    }
+
+    /// One step past the last ID.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.first + self.count * self.step
+    }
+
+    /// Removes and returns up to `most` IDs from the front.
+    #[inline]
+    pub fn split_off(&mut self, most: u64) -> Self {
+        let front = Self { count: self.count.min(most), ..*self };
+        (self.first, self.count) = (front.end(), self.count - front.count);
+        front
+    }
+}
+
+/// `next` is the next ID itself, and IDs below `limit` may be taken. Two rules make a draw safe
+/// even with a stale `limit`:
+///
+/// - Limits never fall, so a value below an old one is below the present one.
+/// - Every value of `next` below the present limit is in the lent run, and is passed only once.
+///
+/// All zeros, as a forked child sees it, is a lane with nothing to take.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(crate) struct Lane<W = AtomicU64> {
+    next: OwnCacheLine<W>,
+    limit: W,
+    /// Non-zero and unchanged for as long as IDs drawn earlier are still of the present tick.
+    stamp: W,
+}
+
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct OwnCacheLine<T>(T);
+
+/// Nothing is ever lent here.
+pub(crate) static EMPTY_LANE: Lane =
+    Lane { next: OwnCacheLine(AtomicU64::new(0)), limit: AtomicU64::new(0), stamp: AtomicU64::new(0) };
+
+impl<W: Word> Lane<W> {
+    #[inline]
+    pub fn draw(&self, step: u64) -> Option<u64> {
+        // The limit first: read afterwards, a newer one could vouch for a value past the old run.
+        let limit = self.limit.load(Acquire);
+        let id = self.next.0.fetch_add(step, Relaxed);
+        (id < limit).then_some(id)
+    }
+
+    /// From 1 to `most` IDs.
+    #[inline]
+    pub fn draw_run(&self, step: u64, most: u64) -> Option<Run> {
+        let limit = self.limit.load(Acquire);
+        let mut first = self.next.0.load(Relaxed);
+        while first < limit {
+            let run = Run::up_to(first, step, limit).split_off(most);
+            match self.next.0.compare_exchange(first, run.end(), Relaxed, Relaxed) {
+                Ok(_) => return Some(run),
+                Err(moved) => first = moved,
+            }
+        }
+        None
+    }
+
+    /// A run to keep for as long as the stamp stays the same, and that stamp.
+    pub fn draw_stamped(&self, step: u64, most: u64) -> Option<(Run, u64)> {
+        let stamp = self.stamp.load(Acquire);
+        // Zero is what a forked child sees, so nothing may be kept under it.
+        if stamp == 0 { None } else { self.draw_run(step, most).map(|run| (run, stamp)) }
+    }
+
+    #[inline]
+    pub fn stamp(&self) -> u64 {
+        self.stamp.load(Relaxed)
+    }
+
+    // The rest is for the holder of the engine's lock.
+
+    /// The lane must be shut, and `run` must end no lower than any run lent before.
+    pub(super) fn lend(&self, run: Run) {
+        // A forked child inherits this count, so its stamps differ from any that its cursors hold.
+        static STAMPS: AtomicU64 = AtomicU64::new(1);
+
+        let limit = run.end() - run.step + 1;
+        assert!((self.limit.load(Relaxed)..=SHUT).contains(&limit), "a falling limit could repeat an ID");
+        self.next.0.store(run.first, Relaxed);
+        self.limit.store(limit, Release);
+        if self.stamp() == 0 {
+            self.stamp.store(STAMPS.fetch_add(1, Relaxed), Release);
+        }
+    }
+
+    /// Stops all draws, and returns how many IDs of the lent run were left.
+    pub(super) fn shut(&self, step: u64) -> u64 {
+        Run::up_to(self.next.0.swap(SHUT, Relaxed), step, self.limit.load(Relaxed)).count
+    }
+
+    /// Makes cursors drop what they hold.
+    pub(super) fn clear_stamp(&self) {
+        self.stamp.store(0, Release);
+    }
+
+    /// Only while no other thread can draw.
+    pub fn wipe(&self) {
+        for word in [&self.limit, &self.stamp, &self.next.0] {
+            word.store(0, Relaxed);
+        }
+    }
+
+    #[cfg(test)]
+    pub fn copy_from(&self, other: &Self) {
+        for (to, from) in [(&self.limit, &other.limit), (&self.stamp, &other.stamp), (&self.next.0, &other.next.0)] {
+            to.store(from.load(Relaxed), Relaxed);
+        }
+    }
+}
+
+/// An atomic word: the standard library's, or loom's in the model tests.
+pub(crate) trait Word {
+    fn load(&self, order: Ordering) -> u64;
+    fn store(&self, value: u64, order: Ordering);
+    fn swap(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_add(&self, value: u64, order: Ordering) -> u64;
+    fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64>;
+}
+
+macro_rules! impl_word {
+    ($atomic:ty) => {
+        impl Word for $atomic {
+            #[inline]
+            fn load(&self, order: Ordering) -> u64 {
+                self.load(order)
+            }
+            #[inline]
+            fn store(&self, value: u64, order: Ordering) {
+                self.store(value, order)
+            }
+            #[inline]
+            fn swap(&self, value: u64, order: Ordering) -> u64 {
+                self.swap(value, order)
+            }
+            #[inline]
+            fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
+                self.fetch_add(value, order)
+            }
+            #[inline]
+            fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64> {
+                self.compare_exchange(old, new, success, failure)
+            }
+        }
+    };
+}
+
+impl_word!(AtomicU64);
+#[cfg(test)]
+impl_word!(loom::sync::atomic::AtomicU64);

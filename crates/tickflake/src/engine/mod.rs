@@ -1,0 +1,248 @@
+//! Turns owned windows into IDs. Like the protocol, it has no I/O, threads or clock of its own.
+//!
+//! Every ID comes from [`Engine::next_run`], which opens a tick only for the node numbers whose
+//! windows hold it, and only above every tick opened before. While callers are busy, part of the
+//! tick is lent to the [`Lane`], where they draw without the lock.
+
+mod lane;
+#[cfg(test)]
+mod loom_tests;
+mod queue;
+mod status;
+mod tick;
+
+use std::sync::Arc;
+
+pub(crate) use lane::{EMPTY_LANE, Lane, Run};
+use lane::{MAX_STEP, Word};
+use queue::Queue;
+pub(crate) use queue::Ticket;
+pub use status::Status;
+use tick::TickIds;
+
+use crate::{
+    ClockFault,
+    config::Plan,
+    protocol::{Protocol, Reading},
+    record::Holder,
+    time::{NANOS_PER_MS, Nanos, nanos},
+};
+
+/// Below this many calls in a tick, reading the clock for each is cheaper than waking the ticker.
+pub(crate) const BUSY_CALLS: u32 = 32;
+/// Busy callers come back to the clock after this many IDs, even if the ticker is kept off the CPU.
+const LONGEST_LOAN: u64 = 1 << 16;
+/// However long a tick is, the clock is read this often.
+const LONGEST_LOAN_TIME: Nanos = 10 * NANOS_PER_MS;
+
+/// Why there is no ID for a call, with how long that should last where it is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stall {
+    Closed,
+    Ended,
+    ClockBehind(Nanos),
+    TickUsedUp(Nanos),
+    NoWindow,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Engine {
+    plan: Arc<Plan>,
+    pub protocol: Protocol,
+    pub queue: Queue,
+    ids: TickIds,
+    random: fastrand::Rng,
+    /// When whatever the lane and cursors hold goes stale, on the monotonic clock.
+    pub loan_expiry: Option<Nanos>,
+    lane_is_open: bool,
+    calls_this_tick: u32,
+    issued: u64,
+    issued_before_this_tick: u64,
+    closed: bool,
+}
+
+impl Engine {
+    pub fn new(plan: Arc<Plan>, holder: Holder, reading: Reading, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Self {
+            protocol: Protocol::new(plan.clone(), holder, reading, random.u64(..)),
+            queue: Queue::default(),
+            ids: TickIds::new(plan.layout.masks()),
+            loan_expiry: None,
+            lane_is_open: false,
+            calls_this_tick: 0,
+            issued: 0,
+            issued_before_this_tick: 0,
+            closed: false,
+            random,
+            plan,
+        }
+    }
+
+    /// From 1 to `most` IDs, for a new call or for the waiting one that has `ticket`.
+    pub fn draw<W: Word>(
+        &mut self,
+        lane: &Lane<W>,
+        most: u64,
+        ticket: Option<Ticket>,
+        read_clocks: impl FnOnce() -> Reading,
+    ) -> Result<Run, Stall> {
+        // Another caller may have done the work while this one waited for the lock or the tick.
+        let ready = match ticket {
+            Some(ticket) => self.queue.collect(ticket),
+            None => lane.draw_run(self.step(), most),
+        };
+        if let Some(run) = ready {
+            return Ok(run);
+        }
+        self.take_back(lane);
+        self.protocol.observe(read_clocks());
+
+        let served = self.serve_queue(lane);
+        let run = match ticket.and_then(|ticket| self.queue.collect(ticket)) {
+            Some(run) => run,
+            None => served.and_then(|()| self.next_run(lane, most))?,
+        };
+        self.calls_this_tick = self.calls_this_tick.saturating_add(1);
+        if served.is_ok() && self.calls_this_tick >= BUSY_CALLS {
+            self.lend(lane);
+        }
+        Ok(run)
+    }
+
+    fn serve_queue<W: Word>(&mut self, lane: &Lane<W>) -> Result<(), Stall> {
+        while let Some(most) = self.queue.first_wants() {
+            let run = self.next_run(lane, most)?;
+            self.queue.serve_first(run);
+        }
+        Ok(())
+    }
+
+    fn next_run<W: Word>(&mut self, lane: &Lane<W>, most: u64) -> Result<Run, Stall> {
+        self.standing_stall().map_or(Ok(()), Err)?;
+        let oldest = self.protocol.oldest_tick();
+        loop {
+            if self.protocol.first_unused > oldest
+                && let Some(run) = self.ids.run()
+            {
+                let run = run.split_off(most);
+                self.issued += run.count;
+                return Ok(run);
+            }
+            self.open_tick(oldest.max(self.protocol.first_unused), most)?;
+            self.expire_loan(lane);
+        }
+    }
+
+    /// What stops every call, whatever windows and IDs there are.
+    fn standing_stall(&self) -> Option<Stall> {
+        if self.closed {
+            Some(Stall::Closed)
+        } else if self.protocol.timeline.time >= self.plan.layout.start_of(self.plan.layout.end_tick()) {
+            Some(Stall::Ended)
+        } else {
+            self.protocol.clock_stall().map(Stall::ClockBehind)
+        }
+    }
+
+    fn open_tick(&mut self, tick: u64, wanted: u64) -> Result<(), Stall> {
+        let layout = &self.plan.layout;
+        if tick >= layout.end_tick() {
+            return Err(Stall::Ended);
+        }
+        let too_early = layout.start_of(tick) - nanos(self.plan.caps.max_lead) - self.protocol.timeline.time;
+        if too_early > 0 {
+            return Err(Stall::TickUsedUp(too_early));
+        }
+        if self.protocol.nodes_at(tick).next().is_none() {
+            return Err(Stall::NoWindow);
+        }
+        let first_sequence = if self.plan.spread { self.spread_offset(tick, wanted) } else { 0 };
+        self.ids.open(tick, self.protocol.nodes_at(tick), first_sequence);
+        self.protocol.first_unused = tick + 1;
+        (self.calls_this_tick, self.issued_before_this_tick) = (0, self.issued);
+        Ok(())
+    }
+
+    /// Anywhere in the sequence that leaves room for about twice the last tick's demand.
+    fn spread_offset(&mut self, tick: u64, wanted: u64) -> u64 {
+        if tick == self.protocol.first_unused && self.ids.run().is_none() {
+            return 0;
+        }
+        let demand = wanted.max(self.issued - self.issued_before_this_tick);
+        let room = self.plan.layout.ids_per_tick().saturating_sub((demand - 1).saturating_mul(2));
+        self.random.u64(..room.max(1))
+    }
+
+    fn lend<W: Word>(&mut self, lane: &Lane<W>) {
+        let step = self.step();
+        if self.plan.clock_is_injected || step > MAX_STEP {
+            return;
+        }
+        let Some(rest) = self.ids.run().filter(|rest| rest.step == step) else { return };
+        // Moves only forward: the rest of a run starts no lower than it did at the last loan.
+        let run = rest.split_off(LONGEST_LOAN);
+        lane.lend(run);
+        self.issued += run.count;
+        self.lane_is_open = true;
+        let protocol = &self.protocol;
+        let tick_left = self.plan.layout.start_of(protocol.now_tick() + 1) - protocol.timeline.time;
+        self.loan_expiry.get_or_insert(protocol.monotonic() + tick_left.min(LONGEST_LOAN_TIME));
+    }
+
+    fn take_back<W: Word>(&mut self, lane: &Lane<W>) {
+        let left = lane.shut(self.step());
+        if std::mem::take(&mut self.lane_is_open) {
+            self.ids.put_back(left);
+            self.issued -= left;
+        }
+    }
+
+    /// Sends the next call of every caller and cursor to the clock.
+    pub fn expire_loan<W: Word>(&mut self, lane: &Lane<W>) {
+        self.take_back(lane);
+        if self.loan_expiry.take().is_some() {
+            lane.clear_stamp();
+        }
+    }
+
+    /// Stops issuing for good, and only then lets the protocol release.
+    pub fn close<W: Word>(&mut self, lane: &Lane<W>) {
+        if !std::mem::replace(&mut self.closed, true) {
+            self.expire_loan(lane);
+            self.protocol.close();
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    pub fn status<W: Word>(&mut self, lane: &Lane<W>, reading: Reading) -> Status {
+        self.take_back(lane);
+        self.protocol.observe(reading);
+        self.describe()
+    }
+
+    /// How long a call that has waited since `since` should sleep, or `None` if it should fail.
+    pub fn patience(&self, stall: Stall, since: Nanos) -> Option<Nanos> {
+        // A grant rings, but a clock that is set right does not.
+        const RECHECK: Nanos = 20 * NANOS_PER_MS;
+        let deadline = match self.protocol.started_at {
+            Some(started_at) => since.max(started_at) + nanos(self.plan.max_wait),
+            None => self.protocol.start_deadline(),
+        };
+        let expected = match stall {
+            Stall::Closed | Stall::Ended => return None,
+            Stall::ClockBehind(_) if self.plan.on_clock_fault == ClockFault::Fail => return None,
+            Stall::ClockBehind(wait) | Stall::TickUsedUp(wait) => wait,
+            Stall::NoWindow => RECHECK,
+        };
+        let left = deadline - self.protocol.monotonic();
+        (left > 0).then(|| expected.min(RECHECK).min(left))
+    }
+
+    fn step(&self) -> u64 {
+        self.plan.layout.masks().step()
+    }
+}

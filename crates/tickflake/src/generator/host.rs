@@ -1,0 +1,89 @@
+//! All that a generator takes from the world around it, so that the simulator can stand in.
+
+use std::{
+    ffi::CStr,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use crate::{
+    Error, ErrorKind, Result, Timestamp,
+    config::host_name,
+    platform,
+    protocol::Reading,
+    record::Holder,
+    time::{Nanos, nanos, unix_nanos},
+};
+
+/// A wall clock to use in place of the system's. A closure that returns a `SystemTime` is one.
+///
+/// It is read under the generator's lock, so it must be quick and must not call the generator.
+pub trait Clock: Send + Sync + 'static {
+    /// The time now.
+    fn now(&self) -> SystemTime;
+}
+
+impl<F: Fn() -> SystemTime + Send + Sync + 'static> Clock for F {
+    fn now(&self) -> SystemTime {
+        self()
+    }
+}
+
+pub(crate) trait Host: Send + Sync {
+    fn wall(&self) -> Nanos;
+    fn monotonic(&self) -> Nanos;
+    /// Never the same in a parent and its forked child.
+    fn random(&self) -> u64;
+    fn holder(&self) -> Holder;
+    /// False if no thread was started, because the caller of this host does that work itself.
+    fn spawn(&self, name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> Result<bool>;
+
+    fn read(&self) -> Reading {
+        Reading { monotonic: self.monotonic(), wall: self.wall() }
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::from_nanos(self.wall())
+    }
+}
+
+pub(crate) struct System {
+    clock: Option<Arc<dyn Clock>>,
+    origin: Instant,
+    name: String,
+}
+
+impl System {
+    pub fn new(clock: Option<Arc<dyn Clock>>) -> Result<Self> {
+        getrandom::u64().map_err(|cause| refused("random bytes", cause))?;
+        Ok(Self { clock, origin: Instant::now(), name: host_name() })
+    }
+}
+
+impl Host for System {
+    fn wall(&self) -> Nanos {
+        unix_nanos(self.clock.as_ref().map_or_else(SystemTime::now, |clock| clock.now()))
+    }
+
+    fn monotonic(&self) -> Nanos {
+        nanos(self.origin.elapsed())
+    }
+
+    fn random(&self) -> u64 {
+        // It worked in `new`, but a sandbox may have been tightened since.
+        getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one((std::process::id(), Instant::now())))
+    }
+
+    fn holder(&self) -> Holder {
+        Holder { host: self.name.clone(), pid: std::process::id() }
+    }
+
+    fn spawn(&self, name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> Result<bool> {
+        platform::spawn(name, work).map(|()| true).map_err(|cause| refused("a thread", cause))
+    }
+}
+
+pub(super) fn refused(what: &str, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::System, format!("the system refused {what}: {cause}; check this process's limits"))
+}

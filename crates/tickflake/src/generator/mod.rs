@@ -1,0 +1,199 @@
+//! The public handle, and the threads, locks and waits around the engine.
+
+mod cursor;
+mod future;
+mod home;
+mod host;
+mod instance;
+mod keeper;
+mod ticker;
+
+use std::{fmt, sync::Arc};
+
+pub use cursor::Cursor;
+use future::Draw;
+pub(crate) use future::in_background;
+use home::Home;
+#[cfg(unix)]
+pub(crate) use home::forget_parent;
+pub use host::Clock;
+pub(crate) use host::{Host, System};
+use instance::Instance;
+
+use crate::{
+    Builder, Error, Id, Layout, Result, Status, Store,
+    config::Plan,
+    engine::{EMPTY_LANE, Lane, Run},
+};
+
+/// Issues IDs that no other generator of its store and namespace ever will.
+///
+/// Its IDs strictly increase, across threads, clock faults and changes of node number. Clones
+/// share all state, and the last one to be dropped releases the node numbers. In a forked child
+/// it owns nothing, and claims for itself on first use.
+#[derive(Clone)]
+pub struct Generator {
+    /// The home's lane, or an empty one while a shard is still to be given.
+    lane: &'static Lane,
+    step: u64,
+    shard_bits: u64,
+    home: Arc<Home>,
+}
+
+impl Generator {
+    /// A generator on this user's default directory, which covers this host only.
+    pub fn local() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// The default settings, to change and then build.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn assemble(plan: Plan, store: Arc<dyn Store>, host: Arc<dyn Host>) -> Result<Self> {
+        Home::new(Arc::new(plan), store, host).map(Self::from_home)
+    }
+
+    fn from_home(home: Home) -> Self {
+        let masks = home.setup.plan.layout.masks();
+        let lane = if masks.shard == 0 { home.setup.lane() } else { &EMPTY_LANE };
+        Self { lane, step: masks.step(), shard_bits: 0, home: Arc::new(home) }
+    }
+
+    pub(crate) fn wait_until_started(&self) -> Result<()> {
+        self.home.instance().wait_until_started()
+    }
+
+    /// The next ID. Sleeps for up to `max_wait` if the tick is used up or not yet owned.
+    #[inline]
+    pub fn next_id(&self) -> Result<Id> {
+        self.lane.draw(self.step).map_or_else(|| self.single(Instance::draw), Ok).map(|bits| self.id(bits))
+    }
+
+    /// The next ID, or an error with [`Error::retry_after`] where [`Generator::next_id`] would sleep.
+    #[inline]
+    pub fn try_next_id(&self) -> Result<Id> {
+        self.lane.draw(self.step).map_or_else(|| self.single(Instance::try_draw), Ok).map(|bits| self.id(bits))
+    }
+
+    /// [`Generator::next_id`] for any async runtime. Cancelling it at most skips an ID.
+    #[inline]
+    pub async fn next_id_async(&self) -> Result<Id> {
+        Ok(self.id(match self.lane.draw(self.step) {
+            Some(bits) => bits,
+            None => Draw::new(self.issuing_home()?, 1).await?.first,
+        }))
+    }
+
+    /// Fills all of `ids`, ascending. `max_wait` bounds each wait, so a large batch may take longer.
+    ///
+    /// After an error, use none of `ids`.
+    pub fn fill(&self, mut ids: &mut [Id]) -> Result<()> {
+        while !ids.is_empty() {
+            let run = match self.lane.draw_run(self.step, ids.len() as u64) {
+                Some(run) => run,
+                None => self.issuing_home()?.instance().draw(ids.len() as u64)?,
+            };
+            ids = self.write(run, ids);
+        }
+        Ok(())
+    }
+
+    /// [`Generator::fill`] for any async runtime.
+    pub async fn fill_async(&self, mut ids: &mut [Id]) -> Result<()> {
+        while !ids.is_empty() {
+            let run = match self.lane.draw_run(self.step, ids.len() as u64) {
+                Some(run) => run,
+                None => Draw::new(self.issuing_home()?, ids.len() as u64).await?,
+            };
+            ids = self.write(run, ids);
+        }
+        Ok(())
+    }
+
+    /// A handle for one thread that is faster than [`Generator::next_id`].
+    pub fn cursor(&self) -> Cursor {
+        Cursor::new(self.clone())
+    }
+
+    /// A clone whose IDs carry `shard`. A layout with a `shard` field issues only through one.
+    ///
+    /// All shards draw on the same sequence, and IDs increase within each.
+    ///
+    /// ```
+    /// # use tickflake::{Generator, Memory};
+    /// let generator = Generator::builder().layout("instagram".parse()?).store(Memory::new()).node(0).build()?;
+    /// let id = generator.shard(1341)?.next_id()?;
+    /// assert_eq!(generator.layout().decode(id).field("shard"), Some(1341));
+    /// # Ok::<(), tickflake::Error>(())
+    /// ```
+    pub fn shard(&self, shard: u64) -> Result<Self> {
+        Ok(Self { shard_bits: self.layout().shard_bits(Some(shard))?, lane: self.home.setup.lane(), ..self.clone() })
+    }
+
+    /// The layout of this generator's IDs.
+    pub fn layout(&self) -> &Layout {
+        &self.home.setup.plan.layout
+    }
+
+    /// Whether IDs can be issued now, with figures for monitoring. It does no I/O.
+    pub fn status(&self) -> Status {
+        self.home.instance().status()
+    }
+
+    /// Stops this generator and all its clones for good, then releases its node numbers, waiting
+    /// up to 3 seconds for the store. An error means only that they come free later.
+    pub fn close(&self) -> Result<()> {
+        self.home.instance().close()
+    }
+
+    #[cold]
+    fn single(&self, draw: fn(&Instance, u64) -> Result<Run>) -> Result<u64> {
+        Ok(draw(self.issuing_home()?.instance(), 1)?.first)
+    }
+
+    fn issuing_home(&self) -> Result<&Home, Error> {
+        if std::ptr::eq(self.lane, &EMPTY_LANE) {
+            self.layout().shard_bits(None)?;
+        }
+        Ok(&self.home)
+    }
+
+    #[inline]
+    fn id(&self, bits: u64) -> Id {
+        Id::from_u64(bits | self.shard_bits)
+    }
+
+    /// Writes `run` at the front of `ids`, and returns the rest.
+    fn write<'a>(&self, run: Run, ids: &'a mut [Id]) -> &'a mut [Id] {
+        let (front, rest) = ids.split_at_mut(run.count as usize);
+        let mut bits = run.first | self.shard_bits;
+        for id in front {
+            *id = Id::from_u64(bits);
+            bits += run.step;
+        }
+        rest
+    }
+
+    #[cfg(test)]
+    pub(crate) fn instance(&self) -> Option<&Instance> {
+        self.home.existing()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn fork(&self, host: Arc<dyn Host>) -> Self {
+        Self::from_home(self.home.fork(host))
+    }
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let setup = &self.home.setup;
+        f.debug_struct("Generator")
+            .field("layout", &setup.plan.layout)
+            .field("store", &format_args!("{}", setup.store))
+            .field("namespace", &setup.plan.namespace)
+            .finish_non_exhaustive()
+    }
+}

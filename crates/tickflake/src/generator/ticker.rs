@@ -1,0 +1,89 @@
+//! The thread that ends a loan when its tick does, and wakes async calls. It does no I/O, starts
+//! only when first needed, and sleeps while the generator is quiet.
+
+use std::{sync::Condvar, task::Waker};
+
+use super::instance::{Instance, State, wait};
+use crate::{
+    Result,
+    time::{NANOS_PER_MS, Nanos},
+};
+
+/// The ticker is not woken just to sleep this much less.
+const SLACK: Nanos = NANOS_PER_MS / 10;
+
+#[derive(Default)]
+pub(super) struct Ticker {
+    /// When the thread next looks, on the monotonic clock. `None` until it is started.
+    looks_at: Option<Nanos>,
+    wakers: Vec<Waker>,
+    /// When all of `wakers` are woken. Those that are early go back to sleep.
+    alarm: Option<Nanos>,
+    /// Counts the alarms, so that a call can tell whether its waker is still here.
+    pub round: u64,
+}
+
+impl Ticker {
+    pub fn add_sleeper(&mut self, waker: Waker, until: Nanos) {
+        self.wakers.push(waker);
+        self.alarm = Some(self.alarm.map_or(until, |alarm| alarm.min(until)));
+    }
+
+    pub fn wake_sleepers_now(&mut self, bell: &Condvar) {
+        if self.alarm.is_some() {
+            self.alarm = Some(0);
+            bell.notify_one();
+        }
+    }
+
+    pub fn take_wakers(&mut self) -> Vec<Waker> {
+        (self.alarm, self.round) = (None, self.round + 1);
+        std::mem::take(&mut self.wakers)
+    }
+}
+
+impl Instance {
+    /// Makes sure that the ticker looks at the state by `time`.
+    pub(super) fn ring_ticker_by(&self, state: &mut State, time: Nanos) -> Result<()> {
+        match state.ticker.looks_at {
+            Some(planned) if planned <= time + SLACK => return Ok(()),
+            Some(_) => self.ticker.notify_one(),
+            None => _ = self.spawn(c"tickflake-tick", Self::tick)?,
+        }
+        state.ticker.looks_at = Some(time);
+        Ok(())
+    }
+
+    /// Returns the time at which the loan was due, if it was.
+    pub fn expire_loan_if_due(&self, state: &mut State, now: Nanos) -> Option<Nanos> {
+        state
+            .engine
+            .loan_expiry
+            .filter(|&expiry| expiry <= now)
+            .inspect(|_| state.engine.expire_loan(self.setup.lane()))
+    }
+
+    fn tick(&self) {
+        let period = self.setup.plan.layout.tick_nanos();
+        let mut linger_until = 0;
+        let mut state = self.lock();
+        while !state.engine.is_closed() {
+            let now = self.setup.host.monotonic();
+            if let Some(expiry) = self.expire_loan_if_due(&mut state, now) {
+                // A busy caller will borrow again. Being due by then saves it a system call.
+                linger_until = expiry + period;
+            }
+            if state.ticker.alarm.is_some_and(|alarm| alarm <= now) {
+                let sleepers = state.ticker.take_wakers();
+                drop(state);
+                sleepers.into_iter().for_each(Waker::wake);
+                state = self.lock();
+                continue;
+            }
+            let loan = state.engine.loan_expiry.or((linger_until > now).then_some(linger_until));
+            let next = loan.into_iter().chain(state.ticker.alarm).min().unwrap_or(Nanos::MAX);
+            state.ticker.looks_at = Some(next);
+            state = wait(&self.ticker, state, next - now);
+        }
+    }
+}

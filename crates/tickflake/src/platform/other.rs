@@ -1,0 +1,32 @@
+//! Systems without `fork`.
+
+use std::{ffi::CStr, fs::File, io, path::Path, thread};
+
+pub fn fork_depth() -> u64 {
+    0
+}
+
+/// # Safety
+///
+/// Always safe here; the signature matches the Unix one.
+pub unsafe fn wiped_on_fork<T>(value: T) -> io::Result<&'static T> {
+    Ok(Box::leak(Box::new(value)))
+}
+
+pub struct ClosedInChild;
+
+pub fn open_for_this_process(open: impl Fn() -> io::Result<File>) -> io::Result<(File, ClosedInChild)> {
+    Ok((open()?, ClosedInChild))
+}
+
+pub fn sync_directory(path: &Path) -> io::Result<()> {
+    let mut options = File::options();
+    // FILE_FLAG_BACKUP_SEMANTICS, without which a directory cannot be opened.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::custom_flags(&mut options, 0x0200_0000);
+    options.write(true).open(path)?.sync_all()
+}
+
+pub fn spawn(name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    thread::Builder::new().name(name.to_string_lossy().into_owned()).spawn(work).map(drop)
+}

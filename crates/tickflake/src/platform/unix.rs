@@ -1,0 +1,156 @@
+use std::{
+    ffi::{CStr, c_void},
+    fs::File,
+    io,
+    mem::MaybeUninit,
+    os::fd::AsRawFd,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+    ptr,
+    sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst},
+    thread,
+    time::Duration,
+};
+
+use super::{Lease, Pool};
+
+const NO_DESCRIPTOR: i32 = -1;
+const STACK_BYTES: usize = 2 << 20;
+
+static FORKS_BEGUN: AtomicU64 = AtomicU64::new(0);
+static FORKS_ENDED: AtomicU64 = AtomicU64::new(0);
+static FORK_DEPTH: AtomicU64 = AtomicU64::new(0);
+static LOCK_DESCRIPTORS: Pool<AtomicI32> = Pool::new();
+
+/// Registers the fork handlers. Threads that race here each register them, which is harmless;
+/// a `Once` could be caught half done by a fork, and block the child for ever.
+fn watch_forks() -> io::Result<()> {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    extern "C" fn before() {
+        FORKS_BEGUN.fetch_add(1, SeqCst);
+    }
+
+    extern "C" fn in_parent() {
+        FORKS_ENDED.fetch_add(1, SeqCst);
+    }
+
+    extern "C" fn in_child() {
+        FORKS_ENDED.store(FORKS_BEGUN.load(SeqCst), SeqCst);
+        FORK_DEPTH.fetch_add(1, SeqCst);
+        crate::generator::forget_parent();
+        for slot in LOCK_DESCRIPTORS.items() {
+            let descriptor = slot.swap(NO_DESCRIPTOR, SeqCst);
+            if descriptor != NO_DESCRIPTOR {
+                // SAFETY: the thread that owned this descriptor does not exist in the child.
+                unsafe { libc::close(descriptor) };
+            }
+        }
+    }
+
+    if !WATCHING.load(SeqCst) {
+        // SAFETY: the handlers use only atomics and `close`, which are safe in a forked child.
+        check(unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) })?;
+        WATCHING.store(true, SeqCst);
+    }
+    Ok(())
+}
+
+pub fn fork_depth() -> u64 {
+    // Without the handlers, the process ID still tells a child from its parent.
+    let _ = watch_forks();
+    FORK_DEPTH.load(SeqCst)
+}
+
+/// Moves `value` to memory of its own that is never freed.
+///
+/// On Linux the kernel zeroes that memory in a child, even one made without the C library. The
+/// fork handler covers other systems, and emulators that ignore the advice.
+///
+/// # Safety
+///
+/// All-zero bytes must be a valid `T`, and every field must be an atomic.
+pub unsafe fn wiped_on_fork<T>(value: T) -> io::Result<&'static T> {
+    const { assert!(align_of::<T>() <= 4096) };
+    watch_forks()?;
+    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: a new anonymous mapping is aligned to a page, aliases nothing, and is never unmapped.
+    unsafe {
+        let memory = libc::mmap(ptr::null_mut(), size_of::<T>(), protection, flags, -1, 0);
+        if memory == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        #[cfg(target_os = "linux")]
+        libc::madvise(memory, size_of::<T>(), libc::MADV_WIPEONFORK);
+        memory.cast::<T>().write(value);
+        Ok(&*memory.cast::<T>())
+    }
+}
+
+pub struct ClosedInChild(Lease<AtomicI32>);
+
+impl Drop for ClosedInChild {
+    fn drop(&mut self) {
+        self.0.store(NO_DESCRIPTOR, SeqCst);
+    }
+}
+
+/// Opens a file that no forked child keeps open.
+pub fn open_for_this_process(open: impl Fn() -> io::Result<File>) -> io::Result<(File, ClosedInChild)> {
+    watch_forks()?;
+    let listed = ClosedInChild(LOCK_DESCRIPTORS.lease(|| io::Result::Ok(AtomicI32::new(NO_DESCRIPTOR)))?);
+    let mut attempts = 0;
+    loop {
+        let ended = FORKS_ENDED.load(SeqCst);
+        let file = open()?;
+        listed.0.store(file.as_raw_fd(), SeqCst);
+        attempts += 1;
+        // A fork between opening and listing would have left a copy behind. In a storm of forks,
+        // accept that: the copy matters only if this process is killed while it holds the lock.
+        if FORKS_BEGUN.load(SeqCst) == ended || attempts == 20 {
+            return Ok((file, listed));
+        }
+        listed.0.store(NO_DESCRIPTOR, SeqCst);
+        thread::sleep(Duration::from_micros(100));
+    }
+}
+
+pub fn sync_directory(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Starts a detached thread.
+///
+/// Threads from `std` take a process-wide lock as they start and end. If a fork catches another
+/// thread holding it, no thread from `std` ever starts in the child.
+pub fn spawn(name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    type Job = (&'static CStr, Box<dyn FnOnce() + Send>);
+
+    extern "C" fn run(job: *mut c_void) -> *mut c_void {
+        // SAFETY: `spawn` passes a boxed `Job`, and does not touch it once this thread exists.
+        let (_name, work) = *unsafe { Box::from_raw(job.cast::<Job>()) };
+        // SAFETY: the name is a C string that outlives the call.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::pthread_setname_np(libc::pthread_self(), _name.as_ptr());
+        }
+        let _ = catch_unwind(AssertUnwindSafe(work));
+        ptr::null_mut()
+    }
+
+    let mut attributes = MaybeUninit::uninit();
+    // SAFETY: the attributes are initialised before use, and exactly one thread frees the job.
+    unsafe {
+        check(libc::pthread_attr_init(attributes.as_mut_ptr()))?;
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+        libc::pthread_attr_setdetachstate(attributes.as_mut_ptr(), libc::PTHREAD_CREATE_DETACHED);
+        let job: *mut Job = Box::into_raw(Box::new((name, work)));
+        let started = libc::pthread_create(MaybeUninit::uninit().as_mut_ptr(), attributes.as_ptr(), run, job.cast());
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        check(started).inspect_err(|_| drop(Box::from_raw(job)))
+    }
+}
+
+fn check(code: i32) -> io::Result<()> {
+    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) }
+}

@@ -1,0 +1,161 @@
+//! What is stored: one record per namespace and one per node number, each a line of JSON.
+
+use std::{fmt, ops::RangeInclusive, time::Duration};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Entry, Error, ErrorKind, Layout, Result, Timestamp};
+
+const FORMAT: u32 = 1;
+
+pub(crate) const NAMESPACE_RECORD: &str = "namespace";
+
+/// What all the generators of a namespace must agree on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NamespaceRecord {
+    #[serde(with = "layout_text")]
+    pub layout: Layout,
+    pub nodes: RangeInclusive<u64>,
+    #[serde(flatten)]
+    pub caps: Caps,
+    /// No window starts below this tick.
+    pub floor: u64,
+    /// Where the search for a free node number starts, on a store that covers one host.
+    pub first_node: u64,
+    pub nonce: Nonce,
+}
+
+/// Together, how far past the present any generator's window can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Caps {
+    #[serde(rename = "window_ms", with = "milliseconds")]
+    pub window: Duration,
+    #[serde(rename = "max_skew_ms", with = "milliseconds")]
+    pub max_skew: Duration,
+    #[serde(rename = "max_lead_ms", with = "milliseconds")]
+    pub max_lead: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct NodeRecord {
+    /// Nobody has the right to a tick at or above this one.
+    pub bound: u64,
+    pub holder: Holder,
+    /// The writer's wall clock, which shows a restart with the clock behind.
+    pub written_ms: i64,
+    pub nonce: Nonce,
+}
+
+/// For people to read. A name grants nothing, and need not be unique.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    pub host: String,
+    pub pid: u32,
+}
+
+/// Makes every write differ from every other. Stored as text, since some stores round big numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Nonce(String);
+
+impl Nonce {
+    pub fn new(random: u64) -> Self {
+        Self(format!("{random:016x}"))
+    }
+}
+
+impl NodeRecord {
+    pub fn name(node: u64) -> String {
+        format!("node-{node}")
+    }
+
+    pub fn node_named(name: &str) -> Option<u64> {
+        name.strip_prefix("node-")?.parse().ok().filter(|&node| Self::name(node) == name)
+    }
+
+    pub fn written(&self) -> Timestamp {
+        Timestamp::from_unix_ms(self.written_ms)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "process {} on {}", self.pid, self.host.escape_debug())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    record: T,
+}
+
+pub(crate) trait Record: Serialize + DeserializeOwned {
+    /// What an operator does about a damaged record.
+    const FIX: &str;
+
+    fn to_json(&self) -> String {
+        serde_json::to_string(&Versioned { format: FORMAT, record: self }).expect("records are plain data") + "\n"
+    }
+
+    /// `place` says where an operator finds the record.
+    fn parse(entry: &Entry, place: impl Fn() -> String) -> Result<Self> {
+        let problem = match (format_of(entry), serde_json::from_str(&entry.value)) {
+            (Some(FORMAT), Ok(record)) => return Ok(record),
+            (Some(newer), _) if newer > FORMAT => {
+                format!("has format {newer}, and this version reads up to {FORMAT}; upgrade tickflake")
+            }
+            (_, Err(cause)) => format!("is damaged ({cause}), so the IDs it covered are unknown; {}", Self::FIX),
+            (_, Ok(_)) => format!("has no valid format number; {}", Self::FIX),
+        };
+        Err(Error::new(ErrorKind::Corrupt, format!("{} {problem}", place())))
+    }
+}
+
+impl Record for NodeRecord {
+    const FIX: &str = "run `tickflake fence` with the same settings, which replaces it safely";
+}
+
+impl Record for NamespaceRecord {
+    const FIX: &str = "delete it, then run `tickflake fence` with the layout that it had";
+}
+
+pub(crate) fn is_from_newer_version(entry: &Entry) -> bool {
+    format_of(entry).is_some_and(|format| format > FORMAT)
+}
+
+fn format_of(entry: &Entry) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    serde_json::from_str::<Header>(&entry.value).ok().map(|header| header.format)
+}
+
+mod layout_text {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    use crate::Layout;
+
+    pub fn serialize<S: Serializer>(layout: &Layout, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(layout)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Layout, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}
+
+mod milliseconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(duration.as_nanos().div_ceil(1_000_000) as u64)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        u64::deserialize(deserializer).map(Duration::from_millis)
+    }
+}

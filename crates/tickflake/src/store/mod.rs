@@ -1,0 +1,134 @@
+//! Versioned storage, which is all that the window protocol asks of a back end.
+
+mod directory;
+mod memory;
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+pub use directory::Directory;
+pub use memory::Memory;
+
+use crate::{Error, Result, error::quoted};
+
+/// Small text records, grouped in namespaces, with compare-and-swap.
+///
+/// IDs are unique as long as an implementation keeps two promises: a swap is atomic, and a write
+/// reported as [`Swap::Stored`] is never lost. Reads may be stale, and a failed call may or may not
+/// have taken effect. Every call blocks, and returns by its deadline.
+///
+/// `Display` names the store in messages, and must not show a password.
+pub trait Store: fmt::Display + Send + Sync + 'static {
+    /// Which generators can reach this store.
+    fn scope(&self) -> Scope;
+
+    /// Reads one record.
+    fn get(&self, key: Key<'_>, deadline: Instant) -> Result<Option<Entry>>;
+
+    /// Reads every record of a namespace, with its name, in any order.
+    fn list(&self, namespace: &str, deadline: Instant) -> Result<Vec<(String, Entry)>>;
+
+    /// Writes `value` if the record is still `expected`, where `None` means absent.
+    ///
+    /// Compare the whole value wherever the back end can, because version numbers repeat after a
+    /// failover.
+    fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap>;
+
+    /// The store's own clock, if it has one apart from this host's.
+    fn clock(&self, _deadline: Instant) -> Result<Option<SystemTime>> {
+        Ok(None)
+    }
+
+    /// Where an operator finds a record.
+    fn locate(&self, key: Key<'_>) -> String {
+        format!("record {}/{} in {self}", key.namespace, key.name)
+    }
+}
+
+/// How far a [`Store`] reaches, which is how far IDs are known to be unique.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// One process. A generator needs an explicit node number.
+    Process,
+    /// One host. A namespace is created on first use.
+    Host,
+    /// Many hosts. Only [`Builder::init`](crate::Builder::init) creates a namespace, so that a
+    /// wiped store is an error and not a fresh start.
+    Network,
+}
+
+/// The address of a record. Both parts are 1 to 63 of `a-z`, `0-9`, `-` and `_`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key<'a> {
+    /// The namespace.
+    pub namespace: &'a str,
+    /// The record's name within it.
+    pub name: &'a str,
+}
+
+/// A record as a store holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The record's text.
+    pub value: String,
+    /// Whatever else the back end needs in order to swap it. Empty if the value is enough.
+    pub version: String,
+}
+
+impl Entry {
+    /// An entry for a back end that compares values alone.
+    pub fn unversioned(value: impl Into<String>) -> Self {
+        Self { value: value.into(), version: String::new() }
+    }
+}
+
+/// The outcome of [`Store::swap`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Swap {
+    /// The write is durable, and this is the record now.
+    Stored(Entry),
+    /// The record was not as expected.
+    Conflict,
+    /// Another writer has the record locked, and nothing was written.
+    Busy,
+}
+
+impl<S: Store + ?Sized> Store for Arc<S> {
+    fn scope(&self) -> Scope {
+        (**self).scope()
+    }
+
+    fn get(&self, key: Key<'_>, deadline: Instant) -> Result<Option<Entry>> {
+        (**self).get(key, deadline)
+    }
+
+    fn list(&self, namespace: &str, deadline: Instant) -> Result<Vec<(String, Entry)>> {
+        (**self).list(namespace, deadline)
+    }
+
+    fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
+        (**self).swap(key, expected, value, deadline)
+    }
+
+    fn clock(&self, deadline: Instant) -> Result<Option<SystemTime>> {
+        (**self).clock(deadline)
+    }
+
+    fn locate(&self, key: Key<'_>) -> String {
+        (**self).locate(key)
+    }
+}
+
+/// Names become paths, and keys in stores that ignore case, so few characters are safe.
+pub(crate) fn check_name(name: &str) -> Result<&str> {
+    let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+    if plain && (1..=63).contains(&name.len()) {
+        return Ok(name);
+    }
+    Err(Error::invalid(format!("{} is not a valid name; use 1 to 63 of a-z, 0-9, - and _", quoted(name))))
+}
