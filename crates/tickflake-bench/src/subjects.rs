@@ -1,0 +1,48 @@
+//! Each generator under test, set up as alike as its options allow.
+
+use std::time::Duration;
+
+use ferroid::{define_snowflake_id, time::MonotonicClock};
+use tempfile::TempDir;
+use tickflake::{Directory, Generator};
+
+const EPOCH_MS: u64 = 1_577_836_800_000;
+
+/// Wide enough that the ceiling is not what is measured.
+pub const WIDE: &str = "time:41,sequence:22";
+define_snowflake_id!(WideId, u64, reserved: 1, timestamp: 41, machine_id: 0, sequence: 22);
+
+/// The directory has to outlive the generator.
+pub fn ours(layout: &str, hold: usize) -> (TempDir, Generator) {
+    let folder = scratch_folder();
+    let builder = Generator::builder().layout(layout.parse().expect("a valid layout")).hold(hold);
+    let generator = builder.store(Directory::open(folder.path()).expect("a directory")).build().expect("a generator");
+    (folder, generator)
+}
+
+/// Beside this binary, since the system's temporary folder may be in memory, where syncs are free.
+pub fn scratch_folder() -> TempDir {
+    let binary = std::env::current_exe().expect("this binary's path");
+    tempfile::tempdir_in(binary.with_file_name("")).expect("a scratch folder")
+}
+
+pub fn ferroid_clock() -> MonotonicClock {
+    MonotonicClock::with_epoch(Duration::from_millis(EPOCH_MS))
+}
+
+pub fn snowflake_me(sequence_bits: u8) -> snowflake_me::Snowflake {
+    snowflake_me::Snowflake::builder()
+        .start_time(EPOCH_MS as i64)
+        .bit_len_time(41)
+        .bit_len_sequence(sequence_bits)
+        .bit_len_data_center_id(0)
+        .bit_len_machine_id(22 - sequence_bits)
+        .machine_id(&|| Ok(0))
+        .data_center_id(&|| Ok(0))
+        .finalize()
+        .expect("a snowflake_me generator")
+}
+
+pub fn sonyflake() -> sonyflake::Sonyflake {
+    sonyflake::Sonyflake::builder().machine_id(&|| Ok(1)).finalize().expect("a sonyflake generator")
+}
