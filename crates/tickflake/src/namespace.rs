@@ -143,7 +143,12 @@ impl Namespace {
             }
         }
         let record = self.update(settings, host, |stored| {
-            let mut record = self.stored_or_new(stored, settings, host)?;
+            let mut record = match stored {
+                None if settings.given_layout()?.is_some() => self.new_record(settings, host)?,
+                stored => self.stored_or_new(stored, settings, host)?,
+            };
+            // Always a write: a floor that is only read back may not be durable.
+            record.nonce = Nonce::new(host.random());
             record.caps = record.caps.widened_to(settings.caps(record.caps)?);
             let (layout, caps) = (&record.layout, record.caps);
             layout.check_usable_at(host.now())?;
@@ -290,7 +295,7 @@ pub(crate) fn check_same_layout(namespace: &str, record: &NamespaceRecord, layou
 pub(crate) fn missing(namespace: &str, store: &dyn Store) -> Error {
     let message = format!(
         "namespace {namespace} does not exist in {store}; if it is new, create it with init, and if its records were \
-         lost, fence it before any generator starts"
+         lost, fence it with the layout, window, max_skew and max_lead that it had"
     );
     Error::new(ErrorKind::Namespace, message)
 }

@@ -117,7 +117,8 @@ impl Record for NodeRecord {
 }
 
 impl Record for NamespaceRecord {
-    const FIX: &str = "delete it, then run `tickflake fence` with the layout that it had";
+    const FIX: &str =
+        "delete it, then run `tickflake fence` with the layout, window, max_skew and max_lead that it had";
 }
 
 pub(crate) fn is_from_newer_version(entry: &Entry) -> bool {

@@ -110,7 +110,8 @@ impl<W: Word> Lane<W> {
 
         let limit = run.end() - run.step + 1;
         assert!((self.limit.load(Relaxed)..=SHUT).contains(&limit), "a falling limit could repeat an ID");
-        self.next.0.store(run.first, Relaxed);
+        // A store would do, but loom does not order one against a racing `fetch_add`.
+        self.next.0.swap(run.first, Relaxed);
         self.limit.store(limit, Release);
         if self.stamp() == 0 {
             self.stamp.store(STAMPS.fetch_add(1, Relaxed), Release);

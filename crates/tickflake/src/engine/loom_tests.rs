@@ -1,1 +1,176 @@
+//! Every interleaving, and every stale read that the memory model allows, of the real lane and engine.
 
+use std::time::Instant;
+
+use loom::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    thread,
+};
+
+use super::{BUSY_CALLS, Engine, Lane, Stall};
+use crate::{
+    Generator, Id, Layout, Memory,
+    generator::{Host, System},
+    namespace::Namespace,
+    protocol::{Reading, Request, Step},
+    record::{NodeRecord, Record},
+    time::NANOS_PER_MS,
+};
+
+const LAYOUT: &str = "time:41,node:4,sequence:6";
+const NODES: [u64; 2] = [4, 5];
+
+/// What the threads share. Its methods are those of `Generator`, without the waiting.
+struct Shared {
+    lane: Lane<AtomicU64>,
+    engine: Mutex<Engine>,
+    start: Reading,
+}
+
+impl Shared {
+    fn reading(&self, tick: i128) -> Reading {
+        Reading { wall: self.start.wall + tick * NANOS_PER_MS, monotonic: self.start.monotonic + tick * NANOS_PER_MS }
+    }
+
+    fn locked_draw(&self, most: u64, tick: i128) -> Result<Vec<u64>, Stall> {
+        let mut engine = self.engine.lock().unwrap();
+        let run = engine.draw(&self.lane, most, None, || self.reading(tick))?;
+        // As if callers were busy in every tick.
+        if !engine.lane_is_open && engine.calls_this_tick < BUSY_CALLS {
+            engine.calls_this_tick = BUSY_CALLS;
+            engine.lend(&self.lane);
+        }
+        Ok((run.first..run.end()).collect())
+    }
+
+    fn next_id(&self, tick: i128) -> Result<u64, Stall> {
+        self.lane.draw(1).map_or_else(|| Ok(self.locked_draw(1, tick)?[0]), Ok)
+    }
+
+    fn batch(&self, most: u64) -> Vec<u64> {
+        self.lane
+            .draw_run(1, most)
+            .map_or_else(|| self.locked_draw(most, 0).unwrap(), |run| (run.first..run.end()).collect())
+    }
+
+    fn end_tick(&self) {
+        self.engine.lock().unwrap().expire_loan(&self.lane);
+    }
+}
+
+/// Runs `test` on an engine that holds `hold` of `NODES`, with `left` IDs of the first one in the lane.
+fn model(hold: usize, left: u64, test: fn(Arc<Shared>)) {
+    let host = System::new(None).unwrap();
+    let settings = Generator::builder().layout(LAYOUT.parse().unwrap()).store(Memory::new()).hold(hold);
+    let settings = settings.nodes(NODES[0]..=NODES[hold - 1]);
+    let namespace = Namespace::open(&settings).unwrap();
+    let (plan, store) = (namespace.join(&settings, &host).unwrap(), namespace.into_store());
+    let start = Reading { wall: (host.wall() / NANOS_PER_MS + 10) * NANOS_PER_MS, monotonic: 0 };
+    let mut engine = Engine::new(plan.into(), host.holder(), start, 0);
+    while let Step::Send(request) = engine.protocol.poll(host.random()) {
+        engine.protocol.complete(request.perform(&*store, "default", Instant::now()));
+    }
+    loom::model(move || {
+        let shared = Arc::new(Shared { lane: Lane::default(), engine: Mutex::new(engine.clone()), start });
+        shared.locked_draw(64 - left, 0).unwrap();
+        test(shared);
+    });
+}
+
+fn spawn<T: 'static>(shared: &Arc<Shared>, work: impl FnOnce(&Shared) -> T + 'static) -> thread::JoinHandle<T> {
+    let shared = shared.clone();
+    thread::spawn(move || work(&shared))
+}
+
+/// Each caller's IDs increase, none repeats, and all carry one of `nodes`.
+fn check(callers: &[Vec<u64>], nodes: &[u64]) {
+    let layout: Layout = LAYOUT.parse().unwrap();
+    assert!(callers.iter().all(|ids| ids.is_sorted_by(|a, b| a < b)), "{callers:?}");
+    let mut all = callers.concat();
+    all.sort_unstable();
+    assert!(all.is_sorted_by(|a, b| a < b), "{callers:?}");
+    assert!(all.iter().all(|&id| nodes.contains(&layout.decode(Id::from(id)).node())), "{callers:?}");
+}
+
+#[test]
+fn a_failed_draw_never_becomes_an_id_of_the_next_tick() {
+    model(1, 1, |shared| {
+        let two_ids = |shared: &Shared| vec![shared.next_id(1).unwrap(), shared.next_id(1).unwrap()];
+        let other = spawn(&shared, two_ids);
+        check(&[two_ids(&shared), other.join().unwrap()], &NODES[..1]);
+    });
+}
+
+#[test]
+fn a_failed_draw_never_becomes_an_id_of_the_next_node() {
+    model(2, 1, |shared| {
+        let two_ids = |shared: &Shared| vec![shared.next_id(0).unwrap(), shared.next_id(0).unwrap()];
+        let other = spawn(&shared, two_ids);
+        check(&[two_ids(&shared), other.join().unwrap()], &NODES);
+    });
+}
+
+#[test]
+fn batches_and_single_calls_do_not_overlap() {
+    model(2, 3, |shared| {
+        let batches = spawn(&shared, |shared| [shared.batch(2), shared.batch(2)].concat());
+        let singles = vec![shared.next_id(0).unwrap(), shared.next_id(0).unwrap()];
+        check(&[singles, batches.join().unwrap()], &NODES);
+    });
+}
+
+#[test]
+fn a_run_that_is_taken_back_and_lent_again_repeats_nothing() {
+    model(1, 8, |shared| {
+        let caller = spawn(&shared, |shared| vec![shared.next_id(0).unwrap(), shared.next_id(0).unwrap()]);
+        shared.end_tick();
+        check(&[vec![shared.next_id(0).unwrap()], caller.join().unwrap()], &NODES[..1]);
+    });
+}
+
+#[test]
+fn a_call_that_starts_after_another_has_ended_gets_a_larger_id() {
+    model(1, 2, |shared| {
+        let ended = Arc::new(AtomicBool::new(false));
+        let flag = ended.clone();
+        let first = spawn(&shared, move |shared| {
+            shared.end_tick();
+            let id = shared.next_id(1).unwrap();
+            flag.store(true, Ordering::Release);
+            id
+        });
+        let is_later = ended.load(Ordering::Acquire);
+        let (second, first) = (shared.next_id(1).unwrap(), first.join().unwrap());
+        assert!(if is_later { second > first } else { second != first });
+    });
+}
+
+#[test]
+fn a_cursors_block_is_never_kept_under_a_later_ticks_stamp() {
+    model(1, 8, |shared| {
+        let cursor = spawn(&shared, |shared| shared.lane.draw_stamped(1, 2));
+        shared.end_tick();
+        let newer = shared.next_id(1).unwrap();
+        if let Some((block, stamp)) = cursor.join().unwrap() {
+            assert!(block.first > newer || (block.end() <= newer && stamp != shared.lane.stamp()));
+        }
+    });
+}
+
+#[test]
+fn a_release_covers_every_id_of_a_racing_call() {
+    model(1, 1, |shared| {
+        let caller = spawn(&shared, |shared| [shared.next_id(1), shared.next_id(1)]);
+        shared.engine.lock().unwrap().close(&shared.lane);
+        assert_eq!(shared.next_id(1), Err(Stall::Closed));
+        let Step::Send(Request::Swap { value, .. }) = shared.engine.lock().unwrap().protocol.poll(0) else {
+            panic!("nothing was released");
+        };
+        let bound = NodeRecord::parse(&crate::Entry::unversioned(value), String::new).unwrap().bound;
+        let layout: Layout = LAYOUT.parse().unwrap();
+        assert!(caller.join().unwrap().into_iter().flatten().all(|id| layout.decode(id.into()).tick() < bound));
+    });
+}

@@ -38,9 +38,11 @@ pub struct Status {
 
 impl Engine {
     /// The lane must have been taken back.
-    pub(super) fn describe(&self) -> Status {
+    pub(super) fn describe(&mut self) -> Status {
+        // A used-up tick counts for as long as the clock keeps callers waiting on it.
+        let moves_on = self.ids.run().is_none() && self.protocol.first_unused <= self.protocol.now_tick();
         let (protocol, layout) = (&self.protocol, &self.plan.layout);
-        let tick = protocol.oldest_tick().max(protocol.first_unused.saturating_sub(1));
+        let tick = protocol.oldest_tick().max(protocol.first_unused.saturating_sub(u64::from(!moves_on)));
         let nodes: Vec<u64> = if self.closed { Vec::new() } else { protocol.nodes_at(tick).collect() };
         let stall = self.standing_stall().or(nodes.is_empty().then_some(Stall::NoWindow));
         let time = protocol.timeline.time.clamp(layout.start_of(tick), layout.start_of(tick + 1));

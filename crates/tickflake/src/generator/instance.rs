@@ -2,12 +2,16 @@
 
 use std::{
     ffi::CStr,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak},
-    task::Waker,
+    thread,
     time::Duration,
 };
 
-use super::{home::Setup, ticker::Ticker};
+use super::{
+    home::Setup,
+    ticker::{self, Ticker},
+};
 use crate::{
     Error, ErrorKind, Result, Status,
     engine::{Engine, Run, Stall, Ticket},
@@ -109,7 +113,14 @@ impl Instance {
 
     pub(super) fn spawn(&self, name: &'static CStr, work: fn(&Self)) -> Result<bool> {
         let this = self.this.upgrade();
-        self.setup.host.spawn(name, Box::new(move || this.iter().for_each(|this| work(this))))
+        let supervised = move || {
+            let Some(this) = this else { return };
+            // An injected clock may panic once and then work again.
+            while catch_unwind(AssertUnwindSafe(|| work(&this))).is_err() && !this.lock().engine.is_closed() {
+                thread::sleep(Duration::from_millis(100));
+            }
+        };
+        self.setup.host.spawn(name, Box::new(supervised))
     }
 
     pub fn status(&self) -> Status {
@@ -139,7 +150,7 @@ impl Instance {
         let sleepers = state.ticker.take_wakers();
         drop(state);
         [&self.callers, &self.keeper, &self.ticker].into_iter().for_each(Condvar::notify_all);
-        sleepers.into_iter().for_each(Waker::wake);
+        ticker::wake_all(sleepers);
 
         let waited = self.callers.wait_timeout_while(self.lock(), CLOSE_WAIT, |state| state.keeper_is_running);
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);

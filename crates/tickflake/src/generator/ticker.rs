@@ -1,7 +1,7 @@
 //! The thread that ends a loan when its tick does, and wakes async calls. It does no I/O, starts
 //! only when first needed, and sleeps while the generator is quiet.
 
-use std::{sync::Condvar, task::Waker};
+use std::{panic::catch_unwind, sync::Condvar, task::Waker};
 
 use super::instance::{Instance, State, wait};
 use crate::{
@@ -42,6 +42,11 @@ impl Ticker {
     }
 }
 
+/// Call it without the lock. One runtime's panic must not leave another's tasks asleep.
+pub(super) fn wake_all(wakers: Vec<Waker>) {
+    wakers.into_iter().for_each(|waker| _ = catch_unwind(|| waker.wake()));
+}
+
 impl Instance {
     /// Makes sure that the ticker looks at the state by `time`.
     pub(super) fn ring_ticker_by(&self, state: &mut State, time: Nanos) -> Result<()> {
@@ -76,7 +81,7 @@ impl Instance {
             if state.ticker.alarm.is_some_and(|alarm| alarm <= now) {
                 let sleepers = state.ticker.take_wakers();
                 drop(state);
-                sleepers.into_iter().for_each(Waker::wake);
+                wake_all(sleepers);
                 state = self.lock();
                 continue;
             }

@@ -15,4 +15,8 @@ impl Backoff {
         self.delay = (self.delay * 2).min(longest).max(FIRST_DELAY);
         self.resume_at = monotonic + random.i128(self.delay / 2..=self.delay);
     }
+
+    pub fn resume_by(&mut self, monotonic: Nanos) {
+        self.resume_at = self.resume_at.min(monotonic);
+    }
 }

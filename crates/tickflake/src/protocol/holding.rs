@@ -8,14 +8,21 @@ use crate::{Entry, record::Nonce};
 /// Enough for the writes of one outage. Forgetting one only means waiting for its bound.
 const UNANSWERED_KEPT: usize = 8;
 
+/// What one of our writes was for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Asked {
+    WindowFrom(u64),
+    Repair,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Holding {
     /// Ticks granted by acknowledged writes, oldest first. They stay ours whatever happens next.
     windows: Vec<Range<u64>>,
     /// The write that granted the newest window.
     pub own: Option<Entry>,
-    /// Writes that may or may not have been stored, each with the tick that it asked from.
-    unanswered: Vec<(Nonce, u64)>,
+    /// Writes that may or may not have been stored.
+    unanswered: Vec<(Nonce, Asked)>,
     /// The length in ticks that the newest window was asked with.
     pub length: u64,
     /// Whether we keep renewing it. False once someone else has taken it.
@@ -26,11 +33,21 @@ pub(super) struct Holding {
 }
 
 impl Holding {
-    pub fn note_asked(&mut self, nonce: Nonce, start: u64) {
+    pub fn note_asked(&mut self, nonce: Nonce, asked: Asked) {
         if self.unanswered.len() == UNANSWERED_KEPT {
             self.unanswered.remove(0);
         }
-        self.unanswered.push((nonce, start));
+        self.unanswered.push((nonce, asked));
+    }
+
+    /// The write that was last asked for changed nothing.
+    pub fn note_refused(&mut self) {
+        self.unanswered.pop();
+    }
+
+    /// Whether the stored record could be one of our writes.
+    pub fn may_be_ours(&self) -> bool {
+        self.own.is_some() || !self.unanswered.is_empty()
     }
 
     /// The only way to gain a tick. Windows join only where one ends exactly at the other's start:
@@ -44,12 +61,12 @@ impl Holding {
         *self = Self { windows, own: Some(own), length, kept: true, ..Self::default() };
     }
 
-    /// If we wrote `seen`, the tick to ask from when swapping it again.
-    pub fn start_after_own_write(&self, seen: &Seen) -> Option<u64> {
+    /// If we wrote `seen`, what to ask for when swapping it again.
+    pub fn recognise(&self, seen: &Seen) -> Option<Asked> {
         if self.own.as_ref().is_some_and(|own| own.value == seen.entry.value) {
-            return Some(self.end());
+            return Some(Asked::WindowFrom(self.end()));
         }
-        self.unanswered.iter().find(|(nonce, _)| *nonce == seen.record.nonce).map(|&(_, start)| start)
+        self.unanswered.iter().find(|(nonce, _)| *nonce == seen.record.nonce).map(|&(_, asked)| asked)
     }
 
     pub fn covers(&self, tick: u64) -> bool {
@@ -78,16 +95,15 @@ impl Holding {
         Some(first_unused.max(newest.start)).filter(|&bound| bound < newest.end)
     }
 
+    /// Keeps the windows, and never writes from any record that we know of.
+    pub fn abandon(&mut self) {
+        *self = Self { windows: std::mem::take(&mut self.windows), ..Self::default() };
+    }
+
     /// Drops the windows that end by `tick`. Returns whether anything is left worth remembering.
     pub fn forget_before(&mut self, tick: u64) -> bool {
         let end = self.end();
         self.windows.retain(|window| window.end > tick || window.end == end);
         self.kept || end > tick || !self.unanswered.is_empty()
-    }
-
-    /// Someone else has the node number now, so none of our writes is the stored one.
-    pub fn give_up(&mut self) {
-        self.kept = false;
-        self.unanswered.clear();
     }
 }

@@ -97,6 +97,8 @@ pub(crate) struct Protocol {
     created_at: Nanos,
     /// When the first window was granted.
     pub started_at: Option<Nanos>,
+    /// The most node numbers ever kept at once, and since when.
+    most_kept: (usize, Nanos),
     behind_records_since: Option<Nanos>,
     next_end_warning: Nanos,
 }
@@ -121,6 +123,7 @@ impl Protocol {
             closing: false,
             created_at: reading.monotonic,
             started_at: None,
+            most_kept: (0, reading.monotonic),
             behind_records_since: None,
             next_end_warning: plan.layout.end().nanos() - nanos(YEAR),
             plan,
@@ -202,16 +205,26 @@ impl Protocol {
             Probe::Read(node) => Ok(self.send(Awaiting::Node(node), Request::ReadNode(node))),
             Probe::List => Ok(self.send(Awaiting::Nodes, Request::ListNodes)),
             Probe::NoneLeft => {
-                let error = self.search.failure(&rules.nodes, &self.plan.layout, self.timeline.time);
-                let first_free = now + error.retry_after().map_or(0, nanos);
-                self.report(error);
-                self.search.start_over();
-                let longest = if self.plan.scope == Scope::Network { SECOND } else { SECOND / 10 };
-                self.search.backoff.pause(now, longest, &mut self.random);
-                self.search.backoff.resume_at = self.search.backoff.resume_at.min(first_free.max(now + NANOS_PER_MS));
+                self.rest_from_search(&rules.nodes);
                 Err(self.search.backoff.resume_at.min(renewal_at))
             }
         }
+    }
+
+    /// A whole pass found no free node number.
+    fn rest_from_search(&mut self, allowed: &NodeSet) {
+        let (now, time) = (self.monotonic(), self.timeline.time);
+        let longest = if self.plan.scope == Scope::Network { SECOND } else { SECOND / 10 };
+        self.search.backoff.pause(now, longest, &mut self.random);
+        let first_free = self.search.first_free(allowed).map(|tick| self.plan.layout.start_of(tick) - time);
+        if let Some(delay) = first_free {
+            self.search.backoff.resume_by(now + delay.max(NANOS_PER_MS / 10));
+        }
+        // If nobody holds them, an earlier error says more about why they could not be had.
+        if first_free.is_some() || self.journal.trouble.is_none() {
+            self.report(self.search.failure(allowed, &self.plan.layout, time));
+        }
+        self.search.start_over();
     }
 
     /// The monotonic time at which the first renewal is due, and its node.
@@ -253,16 +266,24 @@ impl Protocol {
             (Awaiting::Node(node), Ok(Reply::Node(seen))) => self.seen = Some((node, seen)),
             (Awaiting::Nodes, Ok(Reply::Nodes(records))) => {
                 let now_tick = self.now_tick();
-                self.search.note_listing(records.into_iter().filter(|(_, record)| record.bound > now_tick));
+                let may_be_ours = |node: &u64| self.holdings.get(node).is_some_and(Holding::may_be_ours);
+                let held = records.into_iter().filter(|(node, record)| record.bound > now_tick && !may_be_ours(node));
+                self.search.note_listing(held);
             }
             (Awaiting::Write(node, write), Ok(Reply::Swap(swap))) => self.on_swap(node, write, swap),
             (awaiting, Ok(reply)) => unreachable!("{reply:?} does not answer {awaiting:?}"),
             (awaiting, Err(error)) => {
                 self.journal.store_errors += 1;
                 match awaiting {
+                    Awaiting::Write(node, Write::Repair) => self.retry_later(node, true),
                     // A damaged record stays damaged: report it, and let the search move on.
                     Awaiting::Node(node) | Awaiting::Write(node, _) => {
                         self.retry_later(node, error.retry_after().is_some())
+                    }
+                    // The search can do without a listing, and renewals without a second opinion on a jump.
+                    Awaiting::Nodes => self.search.note_listing(std::iter::empty()),
+                    Awaiting::Clock { .. } if self.timeline.is_checked() => {
+                        self.next_clock_check = self.monotonic() + SECOND
                     }
                     _ => self.pause(),
                 }
@@ -301,11 +322,12 @@ impl Protocol {
             }
             Err(error) => {
                 self.pause();
-                if let Some(delay) = error.retry_after() {
-                    self.backoff.resume_at =
-                        self.backoff.resume_at.min(self.monotonic() + nanos(delay).max(NANOS_PER_MS / 10));
-                }
-                self.report(error);
+                let Some(until_floor) = error.retry_after().map(nanos) else { return self.report(error) };
+                let floor_at = self.monotonic() + until_floor.max(NANOS_PER_MS / 10);
+                self.backoff.resume_by(floor_at);
+                // A memory store's floor is this generator's own doing, and no reason to give up.
+                let from = if self.plan.scope == Scope::Process { floor_at + SECOND } else { self.created_at };
+                self.report_until(error, from + nanos(self.plan.claim_wait));
             }
         }
     }
@@ -430,9 +452,8 @@ impl Protocol {
 
     /// When to stop waiting for a generator to start, on the monotonic clock.
     pub fn start_deadline(&self) -> Nanos {
-        // With no word from the store, leave time for one slow call, and for each node held.
-        let silent =
-            self.created_at + nanos(self.plan.claim_wait).max(6 * SECOND) + self.kept_count() as Nanos * SECOND;
+        // With no word from the store, leave time for one slow call since the last claim.
+        let silent = self.most_kept.1 + nanos(self.plan.claim_wait).max(6 * SECOND);
         self.journal.trouble.as_ref().map_or(silent, |trouble| trouble.give_up_at)
     }
 

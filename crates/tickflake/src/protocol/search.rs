@@ -74,11 +74,16 @@ impl Search {
         *self = Self { backoff: self.backoff, ..Self::new(self.first_node, self.scatter) };
     }
 
+    /// The lowest bound that this pass has seen in the future.
+    pub fn first_free(&self, allowed: &NodeSet) -> Option<u64> {
+        self.held.iter().filter(|&(&node, _)| allowed.contains(node)).map(|(_, record)| record.bound).min()
+    }
+
     /// Why the pass that just ended found nothing.
     pub fn failure(&self, allowed: &NodeSet, layout: &Layout, now: Nanos) -> Error {
         let mut held: Vec<_> = self.held.iter().filter(|&(&node, _)| allowed.contains(node)).collect();
         held.sort_by_key(|(_, record)| record.bound);
-        let Some(first_free) = held.first().map(|(_, record)| record.bound) else {
+        let Some(first_free) = self.first_free(allowed) else {
             let message = format!("no free node number among {allowed}: other generators are claiming them; try again");
             return Error::new(ErrorKind::NoFreeNode, message).with_retry_after(layout.tick());
         };

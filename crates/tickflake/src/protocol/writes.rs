@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use super::{Awaiting, Backoff, Protocol, Request, Rules, Seen};
+use super::{Awaiting, Backoff, Protocol, Request, Rules, Seen, holding::Asked};
 use crate::{
     ClockFault, Entry, Error, ErrorKind, Scope, Swap, Timestamp,
     record::{NodeRecord, Nonce, Record},
@@ -40,15 +40,22 @@ impl Protocol {
         let rules = self.rules?;
         let holding = self.holdings.get(&node);
         let own_end = holding.map_or(0, |holding| holding.end());
-        let own_start = holding.zip(seen.as_ref()).and_then(|(holding, seen)| holding.start_after_own_write(seen));
+        let ours = holding.zip(seen.as_ref()).and_then(|(holding, seen)| holding.recognise(seen));
         let (entry, record) = seen.map(|seen| (seen.entry, seen.record)).unzip();
         let bound = record.as_ref().map_or(0, |record| record.bound);
 
-        if let Some(start) = own_start {
-            return Some(self.claim(node, entry, start, rules, nonce));
-        }
-        if bound.max(rules.floor) < own_end {
-            return Some(self.write(node, entry, own_end, nonce, Write::Repair));
+        let is_too_low = bound.max(rules.floor) < own_end;
+        match ours {
+            Some(Asked::WindowFrom(start)) => return Some(self.claim(node, entry, start, rules, nonce)),
+            Some(Asked::Repair) if rules.floor < own_end => {
+                self.halt(node);
+                return None;
+            }
+            _ if is_too_low => {
+                self.holdings.entry(node).or_default().note_asked(nonce.clone(), Asked::Repair);
+                return Some(self.write(node, entry, own_end, nonce, Write::Repair));
+            }
+            _ => {}
         }
         if let Some(record) = record {
             if self.stops_for_clock_behind(node, &record) {
@@ -69,7 +76,7 @@ impl Protocol {
         let length = (holding.length * 2).max(layout.window_ticks(FIRST_WINDOW)).min(layout.window_ticks(rules.window));
         let start = lowest.max(rules.floor).max(now_tick);
         let end = (position + length).min(layout.end_tick()).max(start + 1);
-        holding.note_asked(nonce.clone(), start);
+        holding.note_asked(nonce.clone(), Asked::WindowFrom(start));
         self.write(node, expected, end, nonce, Write::Claim { window: start..end, length })
     }
 
@@ -81,7 +88,8 @@ impl Protocol {
     }
 
     fn write(&mut self, node: u64, expected: Option<Entry>, bound: u64, nonce: Nonce, write: Write) -> Request {
-        let written_ms = Timestamp::from_nanos(self.timeline.last.wall).unix_ms();
+        // A jump ahead that was not followed must not look like a fault to the next process.
+        let written_ms = Timestamp::from_nanos(self.timeline.last.wall.min(self.timeline.time)).unix_ms();
         let value = NodeRecord { bound, holder: self.holder.clone(), written_ms, nonce }.to_json();
         self.send(Awaiting::Write(node, write), Request::Swap { node, expected, value })
     }
@@ -93,26 +101,36 @@ impl Protocol {
                 holding.grant(window, length, own);
                 self.after_grant();
             }
-            (Write::Repair, Swap::Stored(_)) => {
-                holding.own = None;
-                holding.give_up();
-                self.halted_at_floor = Some(self.rules.take().map_or(0, |rules| rules.floor));
-                self.report(self.lost_write());
-            }
+            (Write::Repair, Swap::Stored(_)) => self.halt(node),
             // `kept` allows one more try: a rival that lost the race may still have the lock.
             (Write::Release { own }, Swap::Busy) if holding.kept => (holding.own, holding.kept) = (Some(own), false),
             (Write::Release { .. }, _) => {}
-            // Whoever has the lock may be stopped for good. The search comes back here in its turn.
-            (_, Swap::Busy) => holding.kept = false,
-            (_, Swap::Conflict) if holding.kept => self.retry_later(node, true),
-            (_, Swap::Conflict) => {}
+            (write, refusal) => {
+                holding.note_refused();
+                if matches!(write, Write::Repair) || holding.kept && refusal == Swap::Conflict {
+                    self.retry_later(node, true);
+                } else {
+                    // Whoever has the lock may be stopped for good. The search comes back here in its turn.
+                    holding.kept = false;
+                }
+            }
         }
+    }
+
+    /// The store accepted a repair of `node`, so it has lost a write.
+    fn halt(&mut self, node: u64) {
+        self.holdings.entry(node).or_default().abandon();
+        self.halted_at_floor = Some(self.rules.take().map_or(0, |rules| rules.floor));
+        self.report(self.lost_write());
     }
 
     fn after_grant(&mut self) {
         self.journal.windows_granted += 1;
         self.journal.has_news = true;
         self.started_at.get_or_insert(self.monotonic());
+        if self.kept_count() > self.most_kept.0 {
+            self.most_kept = (self.kept_count(), self.monotonic());
+        }
         let oldest = self.plan.layout.tick_at(self.timeline.time - nanos(self.plan.max_lag));
         self.holdings.retain(|_, holding| holding.forget_before(oldest));
         if self.kept_count() >= self.plan.hold {
@@ -130,7 +148,7 @@ impl Protocol {
             if holding.kept {
                 self.journal.warn(format!("node {node} was taken by {}; claiming another", record.holder));
             }
-            holding.give_up();
+            holding.abandon();
         }
         self.search.note_held(node, record);
     }
@@ -166,7 +184,7 @@ impl Protocol {
         );
         self.report_until(error.with_retry_after(duration(behind)), since + patience);
         self.retry_later(node, true);
-        self.search.backoff.resume_at = self.search.backoff.resume_at.min(self.monotonic() + behind);
+        self.search.backoff.resume_by(self.monotonic() + behind);
         true
     }
 

@@ -39,6 +39,17 @@ impl Memory {
     }
 }
 
+#[cfg(test)]
+impl Memory {
+    /// What a failover or a restore does to a record.
+    pub(crate) fn overwrite(&self, key: Key<'_>, entry: Option<Entry>) {
+        let mut namespaces = self.lock().unwrap();
+        let records = namespaces.entry(key.namespace.to_owned()).or_default();
+        records.remove(key.name);
+        records.extend(entry.map(|entry| (key.name.to_owned(), entry)));
+    }
+}
+
 impl Default for Memory {
     fn default() -> Self {
         Self::new()

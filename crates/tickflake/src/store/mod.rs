@@ -92,7 +92,7 @@ impl Entry {
 pub enum Swap {
     /// The write is durable, and this is the record now.
     Stored(Entry),
-    /// The record was not as expected.
+    /// The record was not as expected, and nothing was written.
     Conflict,
     /// Another writer has the record locked, and nothing was written.
     Busy,

@@ -1,0 +1,369 @@
+//! One run: a small fleet under random faults, then healed.
+
+use std::{sync::Arc, time::Duration};
+
+use fastrand::Rng;
+
+use super::{
+    host::SimHost,
+    ledger::Ledger,
+    process::{Process, perform},
+    store::{SimStore, Snapshot},
+};
+use crate::{
+    Builder, ClockFault, Error, ErrorKind, Generator, Layout, Swap,
+    generator::Host,
+    namespace::Namespace,
+    protocol::{Reply, Request},
+    time::{NANOS_PER_MS, Nanos, nanos},
+};
+
+pub const SECOND: Nanos = 1000 * NANOS_PER_MS;
+pub const START: Nanos = 1_800_000_000 * SECOND;
+const STEPS: usize = 800;
+const MAX_PROCESSES: usize = 5;
+const MAX_CLOCK_ERROR: Nanos = 3 * SECOND;
+
+const LAYOUTS: &[&str] = &[
+    "time:41,node:4,sequence:6,tick=20ms",
+    "time:41,node:4,sequence:7,tick=50ms",
+    "time:41,node:4,sequence:1,tick=10ms",
+    "time:39,sequence:6,machine:4,tick=40ms",
+    "time:41,rack:3,sequence:6,slot:1,tick=25ms",
+];
+
+/// What follows the restoring of an old backup, in the runs that have one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Restore {
+    ThenFence,
+    Unfenced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Event {
+    Time,
+    Keeper,
+    Calls,
+    Start,
+    // Faults, and other things that only some runs have.
+    Exit,
+    Crash,
+    Fork,
+    Pause,
+    Suspend,
+    ClockStep,
+    ClockDrift,
+    StaleRead,
+    LostRequest,
+    LostReply,
+    DelayedWrite,
+    DelayedWriteLands,
+    Busy,
+    Failover,
+    Replicate,
+}
+
+pub fn timed_out() -> Error {
+    Error::new(ErrorKind::Store, "timed out").with_retry_after(Duration::from_secs(1))
+}
+
+pub struct World {
+    random: Rng,
+    traced: bool,
+    now: Nanos,
+    layout: Layout,
+    settings: Builder,
+    node_count: usize,
+    hold: usize,
+    /// Each event as many times as its weight.
+    events: Vec<Event>,
+    store: Arc<SimStore>,
+    delayed: Vec<Request>,
+    processes: Vec<Process>,
+    started: u64,
+    ledger: Ledger,
+}
+
+impl World {
+    pub fn new(seed: u64, traced: bool) -> Self {
+        use Event::*;
+        let mut random = Rng::with_seed(seed);
+        let layout: Layout = random.choice(LAYOUTS).unwrap().parse().unwrap();
+        let node_count = random.choice([1, 1, 1, 2, 2, 3, 4, 12]).unwrap();
+        let hold = random.usize(1..=node_count.min(5));
+        let store = Arc::new(SimStore::default());
+        store.state().clock = random.bool().then_some(START);
+        let mut sometimes = |ms| Duration::from_millis(if random.u8(..4) == 0 { ms } else { 0 });
+        let settings = Generator::builder()
+            .max_lead(sometimes(60))
+            .max_lag(sometimes(500))
+            .layout(layout.clone())
+            .store(store.clone())
+            .nodes(0..=node_count as u64 - 1)
+            .hold(hold)
+            .window(Duration::from_millis(random.u64(100..400)))
+            .max_skew(Duration::from_secs(1))
+            .spread(random.u8(..5) == 0)
+            .on_clock_fault(
+                random
+                    .choice([ClockFault::Continue, ClockFault::Continue, ClockFault::Wait, ClockFault::Fail])
+                    .unwrap(),
+            );
+        Namespace::open(&settings).unwrap().init(&settings, &*SimHost::new(START, seed)).unwrap();
+
+        // Each run has its own mix. With every fault on at once, little gets far enough to go wrong.
+        let mut weights =
+            vec![(Time, random.usize(2..16)), (Keeper, 40), (Calls, 16), (Start, 2), (DelayedWriteLands, 2)];
+        let rare = [Exit, Crash, Fork, Pause, Suspend, ClockStep, ClockDrift, Busy, Replicate].map(|event| (event, 2));
+        let common = [StaleRead, LostRequest, LostReply, DelayedWrite, Failover].map(|event| (event, 10));
+        weights.extend(
+            rare.into_iter()
+                .chain(common)
+                .map(|(event, most)| (event, if random.bool() { random.usize(1..=most) } else { 0 })),
+        );
+        let events = weights.into_iter().flat_map(|(event, weight)| vec![event; weight]).collect();
+        let (delayed, processes, ledger) = Default::default();
+        Self {
+            random,
+            traced,
+            now: START,
+            layout,
+            settings,
+            node_count,
+            hold,
+            events,
+            store,
+            delayed,
+            processes,
+            started: 0,
+            ledger,
+        }
+    }
+
+    /// Returns how many IDs were issued.
+    pub fn run(mut self, restore: Restore) -> Result<u64, String> {
+        // `fence` trusts clocks, so only runs with sound ones restore a backup.
+        let clocks_are_sound =
+            !self.events.iter().any(|event| matches!(event, Event::ClockStep | Event::ClockDrift | Event::Suspend));
+        self.faults(STEPS / 2)?;
+        let backup = self.store.snapshot();
+        self.faults(STEPS / 4)?;
+        if clocks_are_sound {
+            self.restore(&backup, restore);
+        }
+        self.faults(STEPS / 4)?;
+        self.heal()?;
+        Ok(self.ledger.len())
+    }
+
+    fn faults(&mut self, steps: usize) -> Result<(), String> {
+        for _ in 0..steps {
+            let event = *self.random.choice(&self.events).unwrap();
+            self.processes.retain(|process| !process.exited);
+            let awake = (0..self.processes.len()).filter(|&index| self.processes[index].paused_until <= self.now);
+            let chosen = self.random.choice(awake.collect::<Vec<_>>());
+            if self.traced {
+                let process = chosen.map(|index| &self.processes[index]);
+                println!(
+                    "{:>9} us {event:?} {:?}",
+                    (self.now - START) / 1000,
+                    process.map(|it| (it.number, &it.request))
+                );
+            }
+            match (event, chosen) {
+                (Event::Time, _) => {
+                    let ticks = if self.random.u8(..20) == 0 { 10 } else { 1 };
+                    let elapsed = self.random.i128(0..ticks * self.layout.tick_nanos());
+                    self.advance(elapsed);
+                }
+                (Event::Start, _) if self.processes.len() < MAX_PROCESSES - 1 => self.start(),
+                (Event::Start, _) => {}
+                (Event::Failover, _) => self.store.fail_over(),
+                (Event::Replicate, _) => self.store.replicate(),
+                (Event::DelayedWriteLands, _) => self.land_delayed_write(),
+                (event, Some(index)) => self.happen_to(index, event)?,
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn happen_to(&mut self, index: usize, event: Event) -> Result<(), String> {
+        let has_room = self.processes.len() < MAX_PROCESSES;
+        let (process, random, tick) = (&mut self.processes[index], &mut self.random, self.layout.tick_nanos());
+        match event {
+            Event::Calls => return self.calls(index),
+            Event::Exit => process.close(),
+            Event::Crash => self.delayed.extend(self.processes.swap_remove(index).request),
+            Event::Fork if has_room && !process.closing => {
+                self.started += 1;
+                let mut child = process.fork(self.started, random.u64(..));
+                if random.bool() {
+                    child.close();
+                }
+                self.processes.push(child);
+            }
+            Event::Fork => {}
+            Event::Pause | Event::Suspend => {
+                let length = random.i128(0..20 * tick);
+                process.paused_until = self.now + length;
+                // The monotonic clock stands still in a suspend.
+                process.host.clocks().monotonic -= if event == Event::Suspend { length } else { 0 };
+            }
+            Event::ClockStep => {
+                let most = random.choice([2 * tick, 10 * tick, 10 * tick, MAX_CLOCK_ERROR]).unwrap();
+                process.host.clocks().wall = self.now + random.i128(-most..most);
+            }
+            Event::ClockDrift => process.host.clocks().drift_percent = random.i128(-8..=8),
+            _ => self.keeper(index, event),
+        }
+        Ok(())
+    }
+
+    fn calls(&mut self, index: usize) -> Result<(), String> {
+        let (process, ledger) = (&mut self.processes[index], &mut self.ledger);
+        // Long bursts make the generator busy, so that the lane and cursor blocks come into play.
+        let count = if self.random.u8(..4) == 0 { self.random.usize(30..50) } else { self.random.usize(1..3) };
+        let style = self.random.u8(..6);
+        for _ in 0..count {
+            let goes_on = match style {
+                0 => process.fill(count, ledger).map(|()| false)?,
+                1 => process.poll_call(ledger).map(|()| false)?,
+                2 => process.call_cursor(ledger)?,
+                _ => process.call(ledger)?.is_ok(),
+            };
+            if !goes_on {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The keeper sends a request, or the one that it sent meets `event`.
+    fn keeper(&mut self, index: usize, event: Event) {
+        let (process, store) = (&mut self.processes[index], &self.store);
+        let Some(request) = process.request.take() else { return process.run_keeper() };
+        let is_write = matches!(request, Request::Swap { .. });
+        let outcome = match event {
+            Event::LostRequest => Err(timed_out()),
+            Event::Busy if is_write => Ok(Reply::Swap(Swap::Busy)),
+            Event::LostReply if is_write => {
+                perform_unheard(&request, store);
+                Err(timed_out())
+            }
+            Event::DelayedWrite if is_write => {
+                self.delayed.push(request);
+                Err(timed_out())
+            }
+            _ => {
+                store.state().staleness = if event == Event::StaleRead { self.random.usize(1..5) } else { 0 };
+                let outcome = perform(&request, store);
+                store.state().staleness = 0;
+                outcome
+            }
+        };
+        if self.traced {
+            println!("             -> {outcome:?}");
+        }
+        process.answer(outcome);
+        if self.random.bool() {
+            process.run_keeper();
+        }
+    }
+
+    fn land_delayed_write(&mut self) {
+        if !self.delayed.is_empty() {
+            perform_unheard(&self.delayed.swap_remove(self.random.usize(..self.delayed.len())), &self.store);
+        }
+    }
+
+    fn start(&mut self) {
+        self.started += 1;
+        let error = if self.events.contains(&Event::ClockStep) {
+            self.random.i128(-5..5) * self.layout.tick_nanos()
+        } else {
+            0
+        };
+        let host = SimHost::new(self.now + error, self.random.u64(..));
+        self.processes.push(Process::start(self.started, &self.settings, host));
+    }
+
+    fn advance(&mut self, elapsed: Nanos) {
+        self.now += elapsed;
+        self.store.state().clock.iter_mut().for_each(|clock| *clock = self.now);
+        for process in &self.processes {
+            process.host.advance(elapsed);
+            // A paused process's callers may well run before its ticker does.
+            if process.paused_until <= self.now - elapsed {
+                process.run_ticker();
+            }
+        }
+    }
+
+    /// The store is down while it is restored, for longer than a read of the namespace is trusted.
+    fn restore(&mut self, backup: &Snapshot, restore: Restore) {
+        self.advance(nanos(self.settings.window.unwrap()) / 5);
+        self.delayed.clear();
+        for process in &mut self.processes {
+            process.run_keeper();
+            if process.request.take().is_some() {
+                process.answer(Err(timed_out()));
+            }
+        }
+        self.store.restore(backup);
+        if restore == Restore::ThenFence {
+            let host = SimHost::new(self.now, self.random.u64(..));
+            Namespace::open(&self.settings).unwrap().fence(&self.settings, &*host).unwrap();
+            // Some runs then go on past the floor.
+            let elapsed = self.random.i128(0..2 * SECOND);
+            self.advance(elapsed);
+        }
+    }
+
+    /// With faults over and enough node numbers, every process must issue true timestamps unaided.
+    fn heal(&mut self) -> Result<(), String> {
+        self.processes.retain(|process| !process.closing);
+        self.processes.truncate(self.node_count / self.hold);
+        if self.processes.is_empty() {
+            self.start();
+        }
+        let last_pause = self.processes.iter().map(|process| process.paused_until).max().unwrap();
+        self.advance((last_pause - self.now).max(0));
+        for process in &self.processes {
+            let mut clocks = process.host.clocks();
+            (clocks.wall, clocks.drift_percent) = (self.now, 0);
+        }
+        if self.events.contains(&Event::ClockStep) || self.events.contains(&Event::ClockDrift) {
+            self.advance(MAX_CLOCK_ERROR + SECOND);
+        }
+
+        let tick = self.layout.tick_nanos();
+        let (recovered_by, end) = (self.now + 3 * SECOND, self.now + 4 * SECOND);
+        while self.now < end {
+            self.advance(if self.now < recovered_by - SECOND { 5 * tick } else { tick });
+            for process in &mut self.processes {
+                process.poll_call(&mut self.ledger)?;
+                process.settle(&self.store);
+                let (status, outcome) = (process.generator.status(), process.call(&mut self.ledger)?);
+                let is_true = |id| {
+                    let ahead = self.layout.decode(id).time().nanos() - process.host.wall();
+                    (-tick..=nanos(self.settings.max_lead)).contains(&ahead)
+                };
+                let is_well = match outcome {
+                    Ok(id) => is_true(id),
+                    Err(ref error) => error.kind() == ErrorKind::SequenceExhausted,
+                };
+                if self.now >= recovered_by && !(is_well && status.ready && status.nodes.len() == self.hold) {
+                    return Err(format!("process {} did not recover: {outcome:?}, {status:?}", process.number));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn perform_unheard(request: &Request, store: &SimStore) {
+    store.state().reply_is_lost = true;
+    perform(request, store).unwrap();
+    store.state().reply_is_lost = false;
+}
