@@ -99,7 +99,10 @@ impl Store for Directory {
         }
 
         let lock_path = path.with_extension("lock");
-        let lock = LockFile::open(&lock_path).map_err(|cause| failure("write", &lock_path, &cause))?;
+        let lock = match LockFile::open(&lock_path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && expected.is_some() => return Ok(Swap::Conflict),
+            lock => lock.map_err(|cause| failure("write", &lock_path, &cause))?,
+        };
         let give_up = deadline.min(Instant::now() + LOCK_WAIT);
         loop {
             let locked = lock.try_lock().map_err(|cause| failure("lock", &lock_path, &cause))?;

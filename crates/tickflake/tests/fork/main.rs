@@ -1,0 +1,9 @@
+//! Real forks. There is no test harness, so that only each test's own threads are running.
+
+#[cfg(unix)]
+mod cases;
+
+fn main() {
+    #[cfg(unix)]
+    cases::run();
+}

@@ -1,0 +1,116 @@
+use std::{
+    fs::{self, File},
+    time::Duration,
+};
+
+use tickflake::{Directory, ErrorKind};
+
+use crate::fixtures::*;
+
+#[test]
+fn a_damaged_record_is_an_error_with_its_path_and_is_left_alone() {
+    for name in ["node-0.json", "namespace.json"] {
+        let (folder, builder) = on_directory();
+        builder.build().unwrap();
+        let path = folder.path().join("default").join(name);
+        let whole = fs::read(&path).unwrap();
+        for damaged in [&b""[..], &whole[..whole.len() / 2], b"{}", b"\xff\x00"] {
+            fs::write(&path, damaged).unwrap();
+            let before = files_under(folder.path());
+            assert_error(builder.build(), ErrorKind::Corrupt, &[path.to_str().unwrap(), "tickflake fence"]);
+            assert_eq!(files_under(folder.path()), before);
+        }
+    }
+}
+
+#[test]
+fn a_record_from_a_newer_version_is_refused_even_by_fence() {
+    let (folder, builder) = on_directory();
+    builder.build().unwrap();
+    fs::write(folder.path().join("default/node-0.json"), r#"{"format":2,"bound":"far"}"#).unwrap();
+    let before = files_under(folder.path());
+    assert_error(builder.build(), ErrorKind::Corrupt, &["format 2", "upgrade"]);
+    assert_error(builder.fence(), ErrorKind::Corrupt, &["format 2", "upgrade"]);
+    assert_eq!(files_under(folder.path()), before);
+}
+
+#[test]
+fn fence_mends_a_damaged_record_and_resumes_past_every_window() {
+    let (clock, (folder, builder)) = (TestClock::new(), on_directory());
+    let builder = builder.clock(clock.clone()).claim_wait(Duration::ZERO);
+    let first = builder.clone().window(Duration::from_secs(60)).build().unwrap().next_id().unwrap();
+    fs::write(folder.path().join("default/node-0.json"), "").unwrap();
+
+    // The longest window that was ever asked for, the cap on skew, and one tick.
+    assert_eq!(builder.fence().unwrap(), time("2026-01-01T00:01:10.001Z"));
+    clock.step(70_000);
+    assert_error(builder.build(), ErrorKind::NotReady, &["00:01:10.001Z"]);
+    clock.step(1);
+    assert!(builder.node(0).build().unwrap().next_id().unwrap() > first);
+}
+
+#[test]
+fn a_directory_that_is_deleted_under_a_generator_is_reported() {
+    let (clock, (folder, builder)) = (TestClock::new(), on_directory());
+    let builder = builder.clock(clock.clone());
+    let generator = builder.build().unwrap();
+    fs::remove_dir_all(folder.path().join("default")).unwrap();
+    clock.step(7000);
+    eventually(|| generator.try_next_id().unwrap_err().to_string().contains("fence"));
+
+    builder.fence().unwrap();
+    clock.step(17_000);
+    eventually(|| generator.try_next_id().is_ok());
+}
+
+#[test]
+fn a_locked_record_is_passed_over() {
+    let (folder, builder) = on_directory();
+    let builder = builder.clock(TestClock::new());
+    builder.init().unwrap();
+    let lock = File::create(folder.path().join("default/node-0.lock")).unwrap();
+    lock.lock().unwrap();
+    assert_eq!(builder.build().unwrap().status().nodes, [1]);
+}
+
+#[test]
+fn a_namespace_admits_other_spellings_of_its_layout_and_nothing_else() {
+    let (folder, builder) = on_directory();
+    builder.clone().layout(layout("twitter")).build().unwrap();
+    assert_eq!(builder.build().unwrap().layout(), &layout("twitter"));
+    builder.clone().layout(layout("time:41,node:10,sequence:12,epoch=1288834974657")).build().unwrap();
+
+    let before = files_under(folder.path());
+    for other in [
+        "snowflake",
+        "twitter,tick=2ms",
+        "time:41,node:9,sequence:13,epoch=1288834974657",
+        "time:41,sequence:12,node:10,epoch=1288834974657",
+    ] {
+        assert_error(builder.clone().layout(layout(other)).build(), ErrorKind::Namespace, &["datacenter:5"]);
+    }
+    assert_eq!(files_under(folder.path()), before);
+    builder.namespace("other").layout(layout("snowflake")).build().unwrap();
+}
+
+#[test]
+fn a_file_is_not_a_directory() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_error(Directory::open(file.path()), ErrorKind::Store, &[file.path().to_str().unwrap()]);
+}
+
+#[test]
+fn records_of_format_1_open() {
+    let (folder, builder) = on_directory();
+    let namespace = r#"{"format":1,"layout":"time:41,node:10,sequence:12,epoch=2020-01-01,tick=1ms","nodes":{"start":0,"end":1023},"window_ms":6000,"max_skew_ms":10000,"max_lead_ms":0,"floor":0,"first_node":528,"nonce":"dee3d2ebdee9769a"}"#;
+    let node = r#"{"format":1,"bound":220368180595,"holder":{"host":"web-1","pid":8018},"written_ms":1798204980594,"nonce":"431706011b271713"}"#;
+    fs::create_dir(folder.path().join("default")).unwrap();
+    fs::write(folder.path().join("default/namespace.json"), namespace).unwrap();
+    fs::write(folder.path().join("default/node-528.json"), node).unwrap();
+
+    let builder = builder.clock(TestClock::at("2026-12-25T13:23:00.594Z"));
+    let held = &builder.survey().unwrap().nodes[0];
+    assert_eq!((held.node, held.held, &*held.host, held.pid), (528, true, "web-1", 8018));
+    assert_eq!(held.until, time("2026-12-25T13:23:00.595Z"));
+    assert_eq!(builder.build().unwrap().status().nodes, [529]);
+}
