@@ -152,33 +152,29 @@ pub(crate) trait Word {
     fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64>;
 }
 
-macro_rules! impl_word {
-    ($atomic:ty) => {
-        impl Word for $atomic {
-            #[inline]
-            fn load(&self, order: Ordering) -> u64 {
-                self.load(order)
-            }
-            #[inline]
-            fn store(&self, value: u64, order: Ordering) {
-                self.store(value, order)
-            }
-            #[inline]
-            fn swap(&self, value: u64, order: Ordering) -> u64 {
-                self.swap(value, order)
-            }
-            #[inline]
-            fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
-                self.fetch_add(value, order)
-            }
-            #[inline]
-            fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64> {
-                self.compare_exchange(old, new, success, failure)
-            }
-        }
-    };
-}
+impl Word for AtomicU64 {
+    #[inline]
+    fn load(&self, order: Ordering) -> u64 {
+        self.load(order)
+    }
 
-impl_word!(AtomicU64);
-#[cfg(test)]
-impl_word!(loom::sync::atomic::AtomicU64);
+    #[inline]
+    fn store(&self, value: u64, order: Ordering) {
+        self.store(value, order)
+    }
+
+    #[inline]
+    fn swap(&self, value: u64, order: Ordering) -> u64 {
+        self.swap(value, order)
+    }
+
+    #[inline]
+    fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
+        self.fetch_add(value, order)
+    }
+
+    #[inline]
+    fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64> {
+        self.compare_exchange(old, new, success, failure)
+    }
+}

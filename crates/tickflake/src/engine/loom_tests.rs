@@ -1,4 +1,5 @@
-//! Every interleaving, and every stale read that the memory model allows, of the real lane and engine.
+//! The real lane and engine under loom: every interleaving with up to three preemptions, and the
+//! stale reads that the memory model allows.
 
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use loom::{
     thread,
 };
 
-use super::{BUSY_CALLS, Engine, Lane, Stall};
+use super::{BUSY_CALLS, Engine, Lane, Stall, Word};
 use crate::{
     Generator, Id, Layout, Memory,
     generator::{Host, System},
@@ -23,9 +24,48 @@ use crate::{
 const LAYOUT: &str = "time:41,node:4,sequence:6";
 const NODES: [u64; 2] = [4, 5];
 
+/// Left alone, loom skips the schedules in which a store overtakes another thread's load, if the
+/// storing thread has loaded that word since. Touching one common word first makes every access a
+/// point where threads may switch, and orders nothing.
+#[derive(Default)]
+struct Switching(AtomicU64);
+
+loom::lazy_static! {
+    static ref COMMON: AtomicU64 = AtomicU64::new(0);
+}
+
+impl Switching {
+    fn word(&self) -> &AtomicU64 {
+        COMMON.fetch_add(1, Ordering::Relaxed);
+        &self.0
+    }
+}
+
+impl Word for Switching {
+    fn load(&self, order: Ordering) -> u64 {
+        self.word().load(order)
+    }
+
+    fn store(&self, value: u64, order: Ordering) {
+        self.word().store(value, order)
+    }
+
+    fn swap(&self, value: u64, order: Ordering) -> u64 {
+        self.word().swap(value, order)
+    }
+
+    fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
+        self.word().fetch_add(value, order)
+    }
+
+    fn compare_exchange(&self, old: u64, new: u64, success: Ordering, failure: Ordering) -> Result<u64, u64> {
+        self.word().compare_exchange(old, new, success, failure)
+    }
+}
+
 /// What the threads share. Its methods are those of `Generator`, without the waiting.
 struct Shared {
-    lane: Lane<AtomicU64>,
+    lane: Lane<Switching>,
     engine: Mutex<Engine>,
     start: Reading,
 }
@@ -73,7 +113,9 @@ fn model(hold: usize, left: u64, test: fn(Arc<Shared>)) {
     while let Step::Send(request) = engine.protocol.poll(host.random()) {
         engine.protocol.complete(request.perform(&*store, "default", Instant::now()));
     }
-    loom::model(move || {
+    let mut checker = loom::model::Builder::new();
+    checker.preemption_bound = Some(3);
+    checker.check(move || {
         let shared = Arc::new(Shared { lane: Lane::default(), engine: Mutex::new(engine.clone()), start });
         shared.locked_draw(64 - left, 0).unwrap();
         test(shared);

@@ -20,7 +20,7 @@ use crate::{
 
 pub const SECOND: Nanos = 1000 * NANOS_PER_MS;
 pub const START: Nanos = 1_800_000_000 * SECOND;
-const STEPS: usize = 800;
+const STEPS: usize = 2000;
 const MAX_PROCESSES: usize = 5;
 const MAX_CLOCK_ERROR: Nanos = 3 * SECOND;
 
@@ -112,10 +112,10 @@ impl World {
         Namespace::open(&settings).unwrap().init(&settings, &*SimHost::new(START, seed)).unwrap();
 
         // Each run has its own mix. With every fault on at once, little gets far enough to go wrong.
-        let mut weights =
-            vec![(Time, random.usize(2..16)), (Keeper, 40), (Calls, 16), (Start, 2), (DelayedWriteLands, 2)];
-        let rare = [Exit, Crash, Fork, Pause, Suspend, ClockStep, ClockDrift, Busy, Replicate].map(|event| (event, 2));
-        let common = [StaleRead, LostRequest, LostReply, DelayedWrite, Failover].map(|event| (event, 10));
+        let always = [(Time, 2..16), (Keeper, 30..50), (Calls, 4..24), (Start, 1..6), (DelayedWriteLands, 1..4)];
+        let mut weights = always.map(|(event, range)| (event, random.usize(range))).to_vec();
+        let rare = [Crash, Fork, Pause, Suspend, ClockStep, ClockDrift, Busy, Replicate].map(|event| (event, 2));
+        let common = [Exit, StaleRead, LostRequest, LostReply, DelayedWrite, Failover].map(|event| (event, 8));
         weights.extend(
             rare.into_iter()
                 .chain(common)
@@ -280,7 +280,7 @@ impl World {
     fn start(&mut self) {
         self.started += 1;
         let error = if self.events.contains(&Event::ClockStep) {
-            self.random.i128(-5..5) * self.layout.tick_nanos()
+            self.random.i128(-12..12) * self.layout.tick_nanos()
         } else {
             0
         };

@@ -1,0 +1,98 @@
+use std::fs;
+
+use tickflake::Builder;
+
+use crate::sandbox::*;
+
+#[test]
+fn a_flag_beats_the_environment_which_beats_the_file() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("ids.toml"), "node = 1\nmax-wait = \"2s\"\nspread = true\nepoch = 2020-01-01\n").unwrap();
+    assert_eq!(sandbox.run("new --config ids.toml").node(), 1);
+    assert_eq!(run(sandbox.command("new").env("TICKFLAKE_CONFIG", "ids.toml")).node(), 1);
+    assert_eq!(run(sandbox.command("--config ids.toml new").env("TICKFLAKE_NODE", "2")).node(), 2);
+    assert_eq!(run(sandbox.command("new --config ids.toml --node 3").env("TICKFLAKE_NODE", "2")).node(), 3);
+
+    let epoch =
+        |line: &str| run(sandbox.command(line).env("TICKFLAKE_EPOCH", "2021-01-01")).json_lines()[0]["epoch"].clone();
+    assert_eq!(epoch("layout --json twitter"), "2021-01-01T00:00:00.000Z");
+    assert_eq!(epoch("layout --json twitter,epoch=2022-01-01"), "2022-01-01T00:00:00.000Z");
+}
+
+#[test]
+fn every_setting_has_a_flag_a_variable_and_a_key() {
+    let sandbox = Sandbox::new();
+    for name in Builder::SETTINGS {
+        let (flag, variable) = (format!("--{}", name.replace('_', "-")), format!("TICKFLAKE_{}", name.to_uppercase()));
+        fs::write(sandbox.path("ids.toml"), format!("{name} = \"?!\"")).unwrap();
+        sandbox.run(&format!("new {flag}=?!")).assert_fails(2, &["?!"]);
+        run(sandbox.command("new").env(variable, "?!")).assert_fails(2, &["?!"]);
+        sandbox.run("new --config ids.toml").assert_fails(2, &["?!"]);
+    }
+    assert!(sandbox.stores_nothing());
+}
+
+#[test]
+fn unknown_and_empty_variables_are_ignored() {
+    let variables =
+        [("TICKFLAKE_PORT", "tcp://127.0.0.1:7610"), ("TICKFLAKE_SERVICE_HOST", "x"), ("TICKFLAKE_NODE", "")];
+    assert_eq!(run(Sandbox::new().command("new").envs(variables)).ids().len(), 1);
+}
+
+#[test]
+fn fields_are_pinned_by_flags_or_by_a_table() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("ids.toml"), "\u{feff}layout = \"twitter\"\r\n[node]\r\ndatacenter = 3\r\n").unwrap();
+    assert_eq!(sandbox.run("new --config ids.toml").node() >> 5, 3);
+    assert_eq!(sandbox.run("new --layout twitter --node datacenter=3 --node worker=9").node(), 3 * 32 + 9);
+}
+
+#[test]
+fn a_bad_file_is_refused_with_the_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.run("new --config ids.toml").assert_fails(2, &["ids.toml", "cannot read"]);
+    for (text, part) in [
+        ("nod = 1", "\"nod\" is not a setting"),
+        ("[tickflake]\nnode = 1", "\"tickflake\" is not a setting"),
+        ("window = 6", "with a unit"),
+        ("nodes = [0, 9]", "array"),
+        ("max_wait = \"1s\"\nmax-wait = \"2s\"", "set twice"),
+        ("node = 1\nlayout = twitter", "line 2"),
+    ] {
+        fs::write(sandbox.path("ids.toml"), text).unwrap();
+        sandbox.run("new --config ids.toml").assert_fails(2, &["ids.toml", part]);
+    }
+    assert!(sandbox.stores_nothing());
+}
+
+#[test]
+fn values_out_of_range_are_refused_and_store_nothing() {
+    let sandbox = Sandbox::new();
+    for (settings, parts) in [
+        ("--node 1024", ["1024", "0 to 1023"]),
+        ("--node -1", ["-1", "0 to 1023"]),
+        ("--layout time:42,node:11,sequence:12", ["65", "64"]),
+        ("--epoch 2999-01-01", ["2999-01-01", "no later than now"]),
+        ("--layout time:36,node:10,sequence:12 --epoch 1970-01-01", ["1970-01-01", "1972-03-06"]),
+        ("--window -1s", ["-1s", "0 or more"]),
+    ] {
+        sandbox.run(&format!("new {settings}")).assert_fails(2, &parts);
+    }
+    assert!(sandbox.stores_nothing());
+}
+
+#[test]
+fn a_password_is_never_printed() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("ids.toml"), "store = postgres://app:hunter2@localhost/ids").unwrap();
+    for settings in [
+        "--store gopher://app:hunter2@localhost",
+        "--store app:hunter2@localhost",
+        "--store password=hunter2",
+        "--config ids.toml",
+    ] {
+        let outcome = sandbox.run(&format!("new {settings}"));
+        outcome.assert_fails(2, &[]);
+        assert!(!outcome.stderr.contains("hunter2"), "{outcome:?}");
+    }
+}
