@@ -30,6 +30,8 @@ pub struct State {
     pub staleness: usize,
     /// Whether the writer will not hear the answer, so that the write need not be durable.
     pub reply_is_lost: bool,
+    /// Set by every change to a record.
+    pub changed: bool,
     /// Every value that each record has had, those that a failover dropped included.
     history: BTreeMap<String, Vec<Entry>>,
     durable: Snapshot,
@@ -59,7 +61,7 @@ impl SimStore {
         for name in state.history.keys() {
             self.live.overwrite(Key { namespace: NAMESPACE, name }, backup.get(name).cloned());
         }
-        state.durable = backup.clone();
+        (state.durable, state.changed) = (backup.clone(), true);
     }
 }
 
@@ -92,6 +94,7 @@ impl Store for SimStore {
         if let Swap::Stored(entry) = &swap {
             let mut state = self.state();
             state.history.entry(key.name.to_owned()).or_default().push(entry.clone());
+            state.changed = true;
             if !state.reply_is_lost {
                 state.durable.insert(key.name.to_owned(), entry.clone());
             }

@@ -70,6 +70,7 @@ pub fn timed_out() -> Error {
 pub struct World {
     random: Rng,
     traced: bool,
+    checks_bounds: bool,
     now: Nanos,
     layout: Layout,
     settings: Builder,
@@ -126,6 +127,7 @@ impl World {
         Self {
             random,
             traced,
+            checks_bounds: true,
             now: START,
             layout,
             settings,
@@ -183,6 +185,9 @@ impl World {
                 (Event::DelayedWriteLands, _) => self.land_delayed_write(),
                 (event, Some(index)) => self.happen_to(index, event)?,
                 (_, None) => {}
+            }
+            if self.checks_bounds && std::mem::take(&mut self.store.state().changed) {
+                self.ledger.check_covered_by(&self.store.snapshot(), &self.layout)?;
             }
         }
         Ok(())
@@ -311,6 +316,8 @@ impl World {
             }
         }
         self.store.restore(backup);
+        // Without a fence the bounds are plainly wrong, and the question is whether an ID repeats.
+        self.checks_bounds = restore == Restore::ThenFence;
         if restore == Restore::ThenFence {
             let host = SimHost::new(self.now, self.random.u64(..));
             Namespace::open(&self.settings).unwrap().fence(&self.settings, &*host).unwrap();
