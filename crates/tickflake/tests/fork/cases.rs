@@ -13,8 +13,10 @@ use tickflake::{Builder, Directory, Entry, ErrorKind, Generator, Id, Key, Memory
 
 const PATIENT: Duration = Duration::from_secs(60);
 
+type Case = fn(&Path);
+
 pub fn run() {
-    let cases: &[(&str, fn(&Path))] = &[
+    let cases: &[(&str, Case)] = &[
         ("forks_while_four_threads_generate_repeat_nothing", while_four_threads_generate),
         ("a_grandchild_owns_nothing_either", grandchild),
         ("a_memory_store_refuses_to_work_in_a_child", memory_store),
