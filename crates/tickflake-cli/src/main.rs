@@ -1,6 +1,7 @@
 //! The `tickflake` command.
 
 mod failure;
+mod init;
 mod inspect;
 mod layout;
 mod new;
@@ -40,6 +41,8 @@ enum Command {
     Range(range::Args),
     /// Show a layout's bits, capacity and end date
     Layout(layout::Args),
+    /// Create a namespace, so that generators need only the store's URL
+    Init(init::Args),
     /// Show who holds which node number, and until when
     Nodes(nodes::Args),
     /// Make a namespace safe again after its records were lost, restored or damaged
@@ -51,6 +54,9 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     output::show_warnings();
+    // MySQL's VERIFY_CA needs one, and a library may not install it.
+    #[cfg(feature = "mysql")]
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     run(cli).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
@@ -61,7 +67,8 @@ fn run(Cli { command, settings }: Cli) -> Result<(), Failure> {
         Command::Range(args) => range::run(&args, &settings.builder()?.resolve_layout()?),
         Command::Layout(args) => layout::run(&args, settings),
         Command::Nodes(args) => nodes::run(&args, &settings.builder()?),
-        Command::Fence => Ok(writeln!(io::stdout(), "issuing resumes at {}", settings.builder()?.fence()?)?),
+        Command::Init(args) => init::run(&args, settings.builder()?),
+        Command::Fence => init::report_fence(settings.builder()?.fence()?),
         Command::Completions { shell } => {
             // Written to memory first, because the generator panics on a closed pipe.
             let mut script = Vec::new();

@@ -31,7 +31,8 @@ pub struct Settings {
     /// Replace the layout's tick
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
     tick: Option<String>,
-    /// file:///DIR or memory: [default: a directory that covers this user on this host]
+    /// file:///DIR, memory:, etcd://H:P,H:P, zk://H:P,H:P/PATH, postgres://USER@H/DB, mysql://USER@H/DB, redis://H or
+    /// k8s://NAMESPACE [default: a directory that covers this user on this host]
     #[arg(long, global = true, value_name = "URL")]
     store: Option<String>,
     /// The namespace within the store [default: default]
@@ -49,7 +50,7 @@ pub struct Settings {
     /// Hold this many node numbers, for that many times the IDs per tick [default: 1]
     #[arg(long, global = true, value_name = "COUNT", allow_negative_numbers = true)]
     hold: Option<String>,
-    /// How far ahead to reserve ticks [default: 6s on a directory]
+    /// How far ahead to reserve ticks [default: 6s on a directory, 3m or the namespace's on a network store]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
     window: Option<String>,
     /// How long to wait for an ID [default: 1s, or two ticks]
@@ -110,7 +111,7 @@ impl Settings {
             let refuse = |error| Failure::usage(format!("--{}: {error}", name.replace('_', "-")));
             builder = builder.set(name, &value).map_err(refuse)?;
         }
-        Ok(builder)
+        Ok(tickflake_stores::resolve(builder)?)
     }
 }
 

@@ -27,6 +27,8 @@
 //! - `serde`: [`Id`] is written as a string, and read from a string or an integer.
 //! - `sqlx`: [`Id`] is a BIGINT.
 
+#[doc(hidden)]
+pub mod __private;
 mod bits;
 mod config;
 mod engine;

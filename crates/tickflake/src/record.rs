@@ -20,6 +20,9 @@ pub(crate) struct NamespaceRecord {
     pub caps: Caps,
     /// No window starts below this tick.
     pub floor: u64,
+    /// No window that was claimed under earlier caps reaches this tick.
+    #[serde(default)]
+    pub horizon: u64,
     /// Where the search for a free node number starts, on a store that covers one host.
     pub first_node: u64,
     pub nonce: Nonce,
@@ -117,8 +120,7 @@ impl Record for NodeRecord {
 }
 
 impl Record for NamespaceRecord {
-    const FIX: &str =
-        "delete it, then run `tickflake fence` with the layout, window, max_skew and max_lead that it had";
+    const FIX: &str = "delete it, then run `tickflake init --recover` with the settings that it had";
 }
 
 pub(crate) fn is_from_newer_version(entry: &Entry) -> bool {

@@ -1,32 +1,26 @@
 //! Steps of the wall clock, made by a library that is preloaded into the process under test.
 
-use std::{fs::File, os::unix::fs::FileExt, process::Command};
+use std::process::Command;
 
 use tickflake::Timestamp;
+use tickflake_lab::ShiftedClock;
 
 use crate::sandbox::*;
 
 const DAY_MS: i64 = 86_400_000;
 
-struct ShiftedClock {
+struct Shifted {
     sandbox: Sandbox,
-    shift: File,
+    clock: ShiftedClock,
 }
 
-impl ShiftedClock {
+impl Shifted {
     fn new() -> Self {
-        let sandbox = Sandbox::new();
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/shifted_clock.c");
-        let compiled =
-            Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(sandbox.path("clock.so")).status();
-        assert!(compiled.unwrap().success());
-        let clock = Self { shift: File::create(sandbox.path("shift")).unwrap(), sandbox };
-        clock.shift_to(0);
-        clock
+        Self { sandbox: Sandbox::new(), clock: ShiftedClock::new() }
     }
 
     fn shift_to(&self, ms: i64) {
-        self.shift.write_all_at(&ms.to_ne_bytes(), 0).unwrap();
+        self.clock.shift_to(ms);
     }
 
     fn set_to(&self, unix_ms: i64) {
@@ -35,7 +29,7 @@ impl ShiftedClock {
 
     fn command(&self, line: &str) -> Command {
         let mut command = self.sandbox.command(line);
-        command.env("LD_PRELOAD", self.sandbox.path("clock.so")).env("CLOCK_SHIFT_FILE", self.sandbox.path("shift"));
+        self.clock.apply_to(&mut command);
         command
     }
 
@@ -53,7 +47,7 @@ const PAST_THE_PIPE: usize = 8000;
 
 #[test]
 fn kill_9_and_a_restart_with_the_clock_behind_repeat_nothing() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     let mut first = clock.start("");
     let mut before = first.read(PAST_THE_PIPE);
     clock.shift_to(5000);
@@ -75,7 +69,7 @@ fn kill_9_and_a_restart_with_the_clock_behind_repeat_nothing() {
 
 #[test]
 fn steps_back_leave_ids_increasing_and_flowing() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     let mut process = clock.start("");
     let mut ids = process.read(100);
     for shift in [-5, -2005, -8 * 3_600_000] {
@@ -90,7 +84,7 @@ fn steps_back_leave_ids_increasing_and_flowing() {
 
 #[test]
 fn a_step_back_under_fail_ends_the_run_with_try_again() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     let mut process = clock.start("--on-clock-fault fail");
     let mut ids = process.read(100);
     clock.shift_to(-3_600_000);
@@ -102,7 +96,7 @@ fn a_step_back_under_fail_ends_the_run_with_try_again() {
 
 #[test]
 fn after_a_corrected_jump_of_a_day_a_restart_serves_at_once_and_tomorrow_repeats_nothing() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     let mut first = clock.start("");
     let mut ids = first.read(100);
     clock.shift_to(DAY_MS);
@@ -121,7 +115,7 @@ fn after_a_corrected_jump_of_a_day_a_restart_serves_at_once_and_tomorrow_repeats
 
 #[test]
 fn a_layout_warns_before_its_end_and_fails_from_then() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     let line = "new --layout time:28,node:22,sequence:13 --tick 1s --epoch 2016-05-20T00:00:00+08:00";
     let run_at = |time: &str| {
         clock.set_to(time.parse::<Timestamp>().unwrap().unix_ms());
@@ -137,7 +131,7 @@ fn a_layout_warns_before_its_end_and_fails_from_then() {
 
 #[test]
 fn an_id_is_flagged_only_while_its_time_is_in_the_future() {
-    let clock = ShiftedClock::new();
+    let clock = Shifted::new();
     for (today, flagged) in [("2027-05-12", true), ("2027-05-13", false)] {
         clock.set_to(today.parse::<Timestamp>().unwrap().unix_ms());
         let outcome = run(&mut clock.command("inspect --layout discord 1635974121380065285"));

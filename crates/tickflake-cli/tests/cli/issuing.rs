@@ -166,7 +166,6 @@ fn a_read_only_directory_is_an_error_with_the_path_and_the_fix() {
     run(&mut command).assert_fails(1, &[store.to_str().unwrap(), "writable"]);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_or_a_damaged_record_is_an_error_that_fence_or_space_cures() {
     let sandbox = Sandbox::new();

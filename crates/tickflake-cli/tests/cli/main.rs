@@ -1,8 +1,9 @@
 //! The `tickflake` binary, as real processes.
-#![cfg(unix)]
+#![cfg(target_os = "linux")]
 
-#[cfg(target_os = "linux")]
 mod clock_steps;
+#[cfg(feature = "default")]
+mod init;
 mod issuing;
 mod reading;
 mod sandbox;

@@ -72,7 +72,6 @@ fn a_process_stopped_past_its_window_repeats_nothing_of_its_successors() {
     assert_distinct([own, ids].concat());
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {
     let output = Sandbox::new().command("new").stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();

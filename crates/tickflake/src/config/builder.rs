@@ -2,7 +2,7 @@ use std::{fmt, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use super::NodeSource;
 use crate::{
-    Clock, Generator, Layout, Result, Store, Survey, Timestamp,
+    Clock, Generator, Id, Layout, Result, Store, Survey, Timestamp,
     generator::{System, in_background},
     namespace::Namespace,
 };
@@ -42,6 +42,7 @@ pub struct Builder {
     pub(crate) max_skew: Option<Duration>,
     pub(crate) on_clock_fault: ClockFault,
     pub(crate) spread: bool,
+    pub(crate) above: Option<Id>,
     pub(crate) clock: Option<Arc<dyn Clock>>,
 }
 
@@ -140,6 +141,12 @@ impl Builder {
         Self { spread, ..self }
     }
 
+    /// Has [`Builder::init`], [`Builder::update`] or [`Builder::recover`] make sure that every ID
+    /// from then on exceeds `id`, such as the largest that another generator issued.
+    pub fn above(self, id: Id) -> Self {
+        Self { above: Some(id), ..self }
+    }
+
     /// Replaces the wall clock. Every call then reads it, under a lock. Waits stay in real time.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self { clock: Some(Arc::new(clock)), ..self }
@@ -181,12 +188,26 @@ impl Builder {
         Namespace::open(self)?.init(self, &System::new(self.clock.clone())?)
     }
 
+    /// Changes the namespace's node range or window, or raises its `max_skew` or `max_lead`.
+    /// Running generators follow within a window.
+    ///
+    /// If node numbers were removed, returns when they are safe to use elsewhere.
+    pub fn update(&self) -> Result<Option<Timestamp>> {
+        Namespace::open(self)?.update(self, &System::new(self.clock.clone())?)
+    }
+
     /// Makes a namespace safe again after its store lost or damaged records, and returns when
     /// issuing resumes: past every window that a generator could still own.
     ///
     /// Call it before new generators start, on a host whose clock is right.
     pub fn fence(&self) -> Result<Timestamp> {
         Namespace::open(self)?.fence(self, &System::new(self.clock.clone())?)
+    }
+
+    /// [`Builder::init`] and [`Builder::fence`] in one write, for a store that was wiped. Give the
+    /// settings that the namespace had.
+    pub fn recover(&self) -> Result<Timestamp> {
+        Namespace::open(self)?.recover(self, &System::new(self.clock.clone())?)
     }
 
     pub(crate) fn given_layout(&self) -> Result<Option<Layout>> {

@@ -6,6 +6,7 @@ mod node_source;
 mod plan;
 mod settings;
 
+pub(crate) use builder::StoreChoice;
 pub use builder::{Builder, ClockFault};
 pub(crate) use node_set::NodeSet;
 pub use node_source::NodeSource;

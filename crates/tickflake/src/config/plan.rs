@@ -17,7 +17,9 @@ pub(crate) struct Plan {
     pub layout: Layout,
     pub scope: Scope,
     pub namespace: String,
+    /// What the settings allow. The namespace's range, which can change, narrows it further.
     pub nodes: NodeSet,
+    pub follows_namespace_window: bool,
     /// Where the search for a free node number starts. `None` means anywhere.
     pub first_node: Option<u64>,
     pub hold: usize,
@@ -42,13 +44,16 @@ impl Plan {
         record: &NamespaceRecord,
     ) -> Result<Self> {
         let asked = NodeSet::allowed_by(settings, &layout)?;
-        let mut nodes = asked.within(&record.nodes).ok_or_else(|| {
-            Error::invalid(format!(
-                "namespace {namespace} allows nodes {} to {}, and not {asked}; choose within that",
-                record.nodes.start(),
-                record.nodes.end()
-            ))
-        })?;
+        let (mut asked, mut nodes) = (
+            asked,
+            asked.within(&record.nodes).ok_or_else(|| {
+                Error::invalid(format!(
+                    "namespace {namespace} allows nodes {} to {}, and not {asked}; choose within that",
+                    record.nodes.start(),
+                    record.nodes.end()
+                ))
+            })?,
+        );
 
         let shared = scope == Scope::Network;
         let (mut first_node, mut warning) = ((!shared).then_some(record.first_node), None);
@@ -62,6 +67,7 @@ impl Plan {
             if !shared {
                 warning = source.collision_warning(node, nodes.len());
                 nodes = nodes.within(&(node..=node)).unwrap_or(nodes);
+                asked = nodes;
             }
         }
 
@@ -82,7 +88,8 @@ impl Plan {
         Ok(Self {
             scope,
             namespace: namespace.to_owned(),
-            nodes,
+            nodes: asked,
+            follows_namespace_window: shared && settings.window.is_none(),
             first_node,
             hold,
             caps: settings.caps(if shared { record.caps } else { Caps::default_for(scope) })?,

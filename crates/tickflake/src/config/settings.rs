@@ -153,7 +153,7 @@ impl StoreChoice {
                 _ => refuse("a file URL needs an absolute path, so three slashes"),
             },
             Some((scheme, rest)) if rest.starts_with("//") => {
-                refuse(&format!("{} is not a kind of store", quoted(scheme)))
+                refuse(&format!("a {} store has to be opened with the tickflake-stores crate", quoted(scheme)))
             }
             _ if url.contains([':', '@', '=']) => refuse("the store is not a URL"),
             _ => refuse(&format!("store {} is not a URL", quoted(url))),

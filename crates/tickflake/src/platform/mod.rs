@@ -3,6 +3,7 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "other.rs")]
 mod native;
+mod per_process;
 mod pool;
 
 use std::{
@@ -12,7 +13,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use native::{spawn, sync_directory, wiped_on_fork};
+pub use native::spawn;
+pub(crate) use native::{sync_directory, wiped_on_fork};
+pub use per_process::PerProcess;
 pub(crate) use pool::{Lease, Pool};
 
 /// Tells a forked child from its parent, even if a PID namespace gives both the same number.

@@ -276,9 +276,10 @@ impl Protocol {
                 self.journal.store_errors += 1;
                 match awaiting {
                     Awaiting::Write(node, Write::Repair) => self.retry_later(node, true),
-                    // A damaged record stays damaged: report it, and let the search move on.
                     Awaiting::Node(node) | Awaiting::Write(node, _) => {
-                        self.retry_later(node, error.retry_after().is_some())
+                        // A damaged record or an unwritable file is one node's trouble, so the search moves on.
+                        let is_the_stores = self.plan.scope == Scope::Network && error.kind() == ErrorKind::Store;
+                        self.retry_later(node, is_the_stores || error.retry_after().is_some())
                     }
                     // The search can do without a listing, and renewals without a second opinion on a jump.
                     Awaiting::Nodes => self.search.note_listing(std::iter::empty()),
@@ -352,7 +353,8 @@ impl Protocol {
                 format!("namespace {namespace} no longer allows {}; choose other node numbers", self.plan.nodes);
             Error::new(ErrorKind::Namespace, message)
         })?;
-        let window = self.plan.caps.window.min(record.caps.window);
+        let longest = record.caps.window;
+        let window = if self.plan.follows_namespace_window { longest } else { self.plan.caps.window.min(longest) };
         // Long enough for one round of renewals to share a read, and too short for the next round.
         let fresh_until = self.monotonic() + (nanos(window) / 6).min(SECOND);
         Ok(Rules { floor: record.floor, nodes, window, fresh_until })

@@ -9,7 +9,7 @@ use crate::fixtures::*;
 
 #[test]
 fn a_damaged_record_is_an_error_with_its_path_and_is_left_alone() {
-    for name in ["node-0.json", "namespace.json"] {
+    for (name, fix) in [("node-0.json", "tickflake fence"), ("namespace.json", "tickflake init --recover")] {
         let (folder, builder) = on_directory();
         builder.build().unwrap();
         let path = folder.path().join("default").join(name);
@@ -17,7 +17,7 @@ fn a_damaged_record_is_an_error_with_its_path_and_is_left_alone() {
         for damaged in [&b""[..], &whole[..whole.len() / 2], b"{}", b"\xff\x00"] {
             fs::write(&path, damaged).unwrap();
             let before = files_under(folder.path());
-            assert_error(builder.build(), ErrorKind::Corrupt, &[path.to_str().unwrap(), "tickflake fence"]);
+            assert_error(builder.build(), ErrorKind::Corrupt, &[path.to_str().unwrap(), fix]);
             assert_eq!(files_under(folder.path()), before);
         }
     }
@@ -56,9 +56,9 @@ fn a_directory_that_is_deleted_under_a_generator_is_reported() {
     let generator = builder.build().unwrap();
     fs::remove_dir_all(folder.path().join("default")).unwrap();
     clock.step(7000);
-    eventually(|| generator.try_next_id().unwrap_err().to_string().contains("fence"));
+    eventually(|| generator.try_next_id().unwrap_err().to_string().contains("init --recover"));
 
-    builder.fence().unwrap();
+    builder.recover().unwrap();
     clock.step(17_000);
     eventually(|| generator.try_next_id().is_ok());
 }

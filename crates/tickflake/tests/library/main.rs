@@ -12,5 +12,5 @@ mod node_numbers;
 mod serde_form;
 #[cfg(feature = "sqlx")]
 mod sqlx_form;
-mod store_contract;
+
 mod text_forms;

@@ -1,62 +1,33 @@
-//! A namespace as a whole: creating, joining, surveying and fencing it.
+//! A namespace as a whole: reading its record, changing it, and joining it.
+
+mod admin;
+mod survey;
 
 use std::{
-    ops::RangeInclusive,
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
+pub use survey::{NodeStatus, Survey};
+
 use crate::{
     Builder, Directory, Entry, Error, ErrorKind, Key, Layout, Result, Scope, Store, Swap, Timestamp,
-    config::{NodeSet, Plan},
+    config::Plan,
     generator::Host,
-    record::{self, Caps, NAMESPACE_RECORD, NamespaceRecord, NodeRecord, Nonce, Record},
+    record::{Caps, NAMESPACE_RECORD, NamespaceRecord, NodeRecord, Nonce, Record},
     store::check_name,
     time::{friendly, nanos},
 };
 
 const DEFAULT_NAME: &str = "default";
-/// For one whole operation, retries included.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-/// A namespace and the node numbers that have ever been used in it. See [`Builder::survey`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Survey {
-    /// The store, without its password.
-    pub store: String,
-    /// The namespace's name.
-    pub namespace: String,
-    /// The namespace's layout.
-    pub layout: Layout,
-    /// The node numbers that the namespace allows.
-    pub allowed: RangeInclusive<u64>,
-    /// Each node number that has a record, in order.
-    pub nodes: Vec<NodeStatus>,
-}
-
-/// One node number in a [`Survey`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NodeStatus {
-    /// The node number.
-    pub node: u64,
-    /// Whether `until` is in the future.
-    pub held: bool,
-    /// The end of the last window reserved.
-    pub until: Timestamp,
-    /// The host name of the last holder.
-    pub host: String,
-    /// The process ID of the last holder.
-    pub pid: u32,
-}
+/// For one call to the store, and for retrying a record that others keep changing.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Namespace {
     store: Arc<dyn Store>,
     name: String,
     in_default_directory: bool,
-    deadline: Instant,
 }
 
 impl Namespace {
@@ -69,7 +40,7 @@ impl Namespace {
             }
             None => (Arc::new(Directory::for_this_user()?), name.to_owned()),
         };
-        Ok(Self { store, name, in_default_directory: settings.store.is_none(), deadline: Instant::now() + PATIENCE })
+        Ok(Self { store, name, in_default_directory: settings.store.is_none() })
     }
 
     pub fn into_store(self) -> Arc<dyn Store> {
@@ -80,7 +51,7 @@ impl Namespace {
     pub fn read(&self, settings: &Builder) -> Result<Option<(Entry, NamespaceRecord)>> {
         let layout = settings.given_layout()?;
         let key = self.key(NAMESPACE_RECORD);
-        let Some(entry) = self.store.get(key, self.deadline)? else { return Ok(None) };
+        let Some(entry) = self.store.get(key, deadline())? else { return Ok(None) };
         let record = NamespaceRecord::parse(&entry, || self.store.locate(key))?;
         layout.map_or(Ok(()), |layout| check_same_layout(&self.name, &record, &layout))?;
         Ok(Some((entry, record)))
@@ -88,7 +59,7 @@ impl Namespace {
 
     pub fn join(&self, settings: &Builder, host: &dyn Host) -> Result<Plan> {
         let (scope, now) = (self.store.scope(), host.now());
-        let (plan, created) = self.update(settings, host, |stored| {
+        let (plan, created) = self.change(settings, host, |stored| {
             let mut record = self.stored_or_new(stored, settings, host)?;
             let layout = settings.given_layout()?.unwrap_or_else(|| record.layout.clone());
             layout.check_usable_at(now)?;
@@ -114,94 +85,29 @@ impl Namespace {
         Ok(plan)
     }
 
-    pub fn init(&self, settings: &Builder, host: &dyn Host) -> Result<()> {
-        let now = host.now();
-        let created = self.update(settings, host, |stored| {
-            let mut record = stored.cloned().map_or_else(|| self.new_record(settings, host), Ok)?;
-            record.layout.check_usable_at(now)?;
-            NodeSet::allowed_by(settings, &record.layout)?;
-            record.nodes = settings.nodes.clone().unwrap_or(record.nodes);
-            let asked = settings.caps(record.caps)?;
-            let max_lead = if asked.max_lead.is_zero() { record.caps.max_lead } else { asked.max_lead };
-            record.caps = Caps { max_lead, ..asked };
-            match stored {
-                Some(stored) if *stored != record => Err(self.contradiction(stored)),
-                _ => Ok((record.clone(), stored.is_none().then_some(record.layout))),
-            }
-        })?;
-        created.inspect(|layout| self.warn_on_creation(layout, now));
-        Ok(())
-    }
-
-    pub fn fence(&self, settings: &Builder, host: &dyn Host) -> Result<Timestamp> {
-        let (mut highest_bound, mut damaged) = (0, Vec::new());
-        for (node, entry) in self.node_entries()? {
-            match self.parse_node(node, &entry) {
-                Ok(record) => highest_bound = record.bound.max(highest_bound),
-                Err(newer) if record::is_from_newer_version(&entry) => return Err(newer),
-                Err(_) => damaged.push((node, entry)),
-            }
-        }
-        let record = self.update(settings, host, |stored| {
-            let mut record = match stored {
-                None if settings.given_layout()?.is_some() => self.new_record(settings, host)?,
-                stored => self.stored_or_new(stored, settings, host)?,
-            };
-            // Always a write: a floor that is only read back may not be durable.
-            record.nonce = Nonce::new(host.random());
-            record.caps = record.caps.widened_to(settings.caps(record.caps)?);
-            let (layout, caps) = (&record.layout, record.caps);
-            layout.check_usable_at(host.now())?;
-            let latest = host.wall().max(layout.start_of(highest_bound)) + nanos(caps.max_skew) + nanos(caps.max_lead);
-            record.floor = record.floor.max(layout.tick_at(latest) + layout.window_ticks(caps.window) + 1);
-            Ok((record.clone(), record))
-        })?;
-        for (node, entry) in damaged {
-            let (holder, nonce) = (host.holder(), Nonce::new(host.random()));
-            let value = NodeRecord { bound: record.floor, holder, written_ms: host.now().unix_ms(), nonce }.to_json();
-            // A record that is still damaged afterwards is reported by its next reader.
-            self.store.swap(self.key(&NodeRecord::name(node)), Some(&entry), &value, self.deadline)?;
-        }
-        Ok(record.layout.time_of(record.floor))
-    }
-
-    pub fn survey(&self, settings: &Builder, host: &dyn Host) -> Result<Survey> {
-        let stored = self.read(settings)?.map(|(_, record)| record);
-        let NamespaceRecord { layout, nodes: allowed, .. } = self.stored_or_new(stored.as_ref(), settings, host)?;
-        let entries = self.node_entries()?;
-        let now = host.now();
-        let describe = |(node, entry)| {
-            let NodeRecord { bound, holder, .. } = self.parse_node(node, &entry)?;
-            let until = layout.time_of(bound);
-            Ok(NodeStatus { node, held: until > now, until, host: holder.host, pid: holder.pid })
-        };
-        let nodes = entries.into_iter().map(describe).collect::<Result<_>>()?;
-        Ok(Survey { store: self.store.to_string(), namespace: self.name.clone(), layout, allowed, nodes })
-    }
-
-    /// Reads the record, and swaps in what `change` makes of it unless that is the same.
-    fn update<T>(
+    /// Reads the record, and swaps in what `edit` makes of it unless that is the same.
+    fn change<T>(
         &self,
         settings: &Builder,
         host: &dyn Host,
-        change: impl Fn(Option<&NamespaceRecord>) -> Result<(NamespaceRecord, T)>,
+        edit: impl Fn(Option<&NamespaceRecord>) -> Result<(NamespaceRecord, T)>,
     ) -> Result<T> {
         let key = self.key(NAMESPACE_RECORD);
-        while Instant::now() < self.deadline {
+        let give_up = deadline() + PATIENCE;
+        while Instant::now() < give_up {
             let (entry, stored) = self.read(settings)?.unzip();
-            let (record, outcome) = change(stored.as_ref())?;
+            let (record, outcome) = edit(stored.as_ref())?;
             if stored.as_ref() == Some(&record) {
                 return Ok(outcome);
             }
             let value = NamespaceRecord { nonce: Nonce::new(host.random()), ..record }.to_json();
-            if let Swap::Stored(_) = self.store.swap(key, entry.as_ref(), &value, self.deadline)? {
+            if let Swap::Stored(_) = self.store.swap(key, entry.as_ref(), &value, deadline())? {
                 return Ok(outcome);
             }
             thread::sleep(Duration::from_millis(1));
         }
         let place = self.store.locate(key);
-        let message =
-            format!("{place} stayed busy for {}; look for a stopped process that is writing it", friendly(PATIENCE));
+        let message = format!("{place} stays busy; look for a stopped process that is writing it");
         Err(Error::new(ErrorKind::Store, message).with_retry_after(Duration::from_secs(1)))
     }
 
@@ -224,6 +130,7 @@ impl Namespace {
             nodes: 0..=layout.node_count() - 1,
             caps: Caps::default_for(self.store.scope()),
             floor: 0,
+            horizon: 0,
             // Two hosts that were wrongly left on their defaults then seldom meet.
             first_node: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
             nonce: Nonce::new(0),
@@ -232,7 +139,7 @@ impl Namespace {
     }
 
     fn node_entries(&self) -> Result<Vec<(u64, Entry)>> {
-        let listed = self.store.list(&self.name, self.deadline)?.into_iter();
+        let listed = self.store.list(&self.name, deadline())?.into_iter();
         let mut entries: Vec<_> =
             listed.filter_map(|(name, entry)| Some((NodeRecord::node_named(&name)?, entry))).collect();
         entries.sort_by_key(|&(node, _)| node);
@@ -250,8 +157,8 @@ impl Namespace {
     fn contradiction(&self, record: &NamespaceRecord) -> Error {
         let (nodes, caps) = (&record.nodes, record.caps);
         let message = format!(
-            "namespace {} has nodes {}-{}, window {}, max_skew {} and max_lead {}; keep to those, or use another \
-             namespace",
+            "namespace {} has nodes {}-{}, window {}, max_skew {} and max_lead {}; keep to those, or change them \
+             with `tickflake init --update`",
             self.name,
             nodes.start(),
             nodes.end(),
@@ -280,6 +187,10 @@ impl Namespace {
     }
 }
 
+fn deadline() -> Instant {
+    Instant::now() + PATIENCE
+}
+
 pub(crate) fn check_same_layout(namespace: &str, record: &NamespaceRecord, layout: &Layout) -> Result<()> {
     if record.layout == *layout || record.layout.signature() == layout.signature() {
         return Ok(());
@@ -294,8 +205,8 @@ pub(crate) fn check_same_layout(namespace: &str, record: &NamespaceRecord, layou
 
 pub(crate) fn missing(namespace: &str, store: &dyn Store) -> Error {
     let message = format!(
-        "namespace {namespace} does not exist in {store}; if it is new, create it with init, and if its records were \
-         lost, fence it with the layout, window, max_skew and max_lead that it had"
+        "namespace {namespace} does not exist in {store}; if it is new, run `tickflake init`; if its records were \
+         lost, run `tickflake init --recover` with the settings that it had"
     );
     Error::new(ErrorKind::Namespace, message)
 }

@@ -1,0 +1,14 @@
+//! Real store servers on loopback, and ways to break them. For Linux, with Debian's packages.
+//!
+//! Everything here panics on failure: its callers are tests.
+
+mod clock;
+pub mod drill;
+mod process;
+mod proxy;
+mod server;
+
+pub use clock::ShiftedClock;
+pub use process::{Process, eventually, free_port, output_of};
+pub use proxy::{Link, Proxy};
+pub use server::{Kind, PASSWORD, Server};

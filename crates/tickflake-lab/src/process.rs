@@ -1,0 +1,87 @@
+//! Child processes that cannot outlive their test.
+
+use std::{
+    fmt::Debug,
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU16, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A child that is ended, by its ID, when dropped or when the thread that started it ends.
+pub struct Process {
+    pub(crate) child: Child,
+    last_signal: i32,
+}
+
+impl Process {
+    /// `last_signal` is the one that ends it with no chance to save anything.
+    pub fn start(command: &mut Command, last_signal: i32) -> Self {
+        // SAFETY: `prctl` is safe between fork and exec.
+        unsafe {
+            command.pre_exec(move || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, last_signal);
+                Ok(())
+            })
+        };
+        let child = command.stdin(Stdio::null()).spawn();
+        Self {
+            child: child.unwrap_or_else(|cause| panic!("{command:?}: {cause}; scripts/install-test-tools installs it")),
+            last_signal,
+        }
+    }
+
+    /// Does nothing if the process has ended.
+    pub fn signal(&mut self, signal: i32) {
+        if self.is_running() {
+            // SAFETY: the child has not been reaped, so the ID is still its own.
+            unsafe { libc::kill(self.child.id() as i32, signal) };
+        }
+    }
+
+    pub(crate) fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(self.last_signal);
+        let _ = self.child.wait();
+    }
+}
+
+/// Stdout, or else what went wrong.
+pub fn output_of(command: &mut Command) -> Result<String, String> {
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.unwrap_or_else(|cause| panic!("{command:?}: {cause}; scripts/install-test-tools installs it"));
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if output.status.success() { Ok(stdout) } else { Err(format!("{command:?}: {stdout}{stderr}")) }
+}
+
+/// Tries until it works, for up to two minutes.
+#[track_caller]
+pub fn eventually<T, E: Debug>(mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(error) => assert!(start.elapsed() < PATIENCE, "gave up: {error:?}"),
+        }
+        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)));
+    }
+}
+
+/// A port on loopback below the ephemeral range, so that no client takes it while a server restarts.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(..).into());
+    let candidates = (0..20_000).map(|_| 10_000 + NEXT.fetch_add(1, Relaxed) % 20_000);
+    { candidates }.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("a free port")
+}

@@ -1,0 +1,128 @@
+//! The conformance suite: what the window protocol relies on in any store.
+
+use std::{
+    sync::Arc,
+    thread,
+    time::{Instant, SystemTime},
+};
+
+use tickflake::{Directory, Entry, Key, Memory, Store, Swap};
+
+use crate::PATIENT;
+
+/// `connect` gives another client of the same store.
+type Connect<'a> = &'a (dyn Fn() -> Arc<dyn Store> + Sync);
+
+pub fn check(connect: Connect) {
+    let store = connect();
+    swaps_only_what_was_expected(&*store);
+    keeps_text_exactly(&*store);
+    lists_one_namespace(&*store);
+    one_racing_creator_wins(connect);
+    racing_writers_lose_no_update(connect);
+    let (before, clock, after) = (SystemTime::now(), store.clock(deadline()).unwrap(), SystemTime::now());
+    let second = std::time::Duration::from_secs(1);
+    assert!(clock.is_none_or(|time| (before - second..after + second).contains(&time)));
+}
+
+fn deadline() -> Instant {
+    Instant::now() + PATIENT
+}
+
+fn key(name: &str) -> Key<'_> {
+    Key { namespace: "contract", name }
+}
+
+#[track_caller]
+fn stored(store: &dyn Store, key: Key, expected: Option<&Entry>, value: &str) -> Entry {
+    let Swap::Stored(entry) = store.swap(key, expected, value, deadline()).unwrap() else {
+        panic!("{value:?} was not stored")
+    };
+    assert_eq!((&*entry.value, store.get(key, deadline()).unwrap()), (value, Some(entry.clone())));
+    entry
+}
+
+fn swaps_only_what_was_expected(store: &dyn Store) {
+    let conflicts =
+        |key, expected: Option<&Entry>| store.swap(key, expected, "wrong", deadline()).unwrap() == Swap::Conflict;
+    assert_eq!(store.get(key("a"), deadline()).unwrap(), None);
+    assert_eq!(store.list("contract", deadline()).unwrap(), []);
+    assert!(conflicts(key("a"), Some(&Entry::unversioned(""))));
+
+    let first = stored(store, key("a"), None, "first");
+    assert!(conflicts(key("a"), None));
+    let second = stored(store, key("a"), Some(&first), "second");
+    assert!(conflicts(key("a"), Some(&first)));
+    // The right version with another value, as after a restore.
+    for value in ["other", "SECOND", "second "] {
+        assert!(conflicts(key("a"), Some(&Entry { value: value.to_owned(), ..second.clone() })));
+    }
+    assert!(conflicts(key("never-made"), Some(&second)));
+    assert_eq!(store.get(key("never-made"), deadline()).unwrap(), None);
+    assert_eq!(store.get(key("a"), deadline()).unwrap(), Some(second));
+}
+
+fn keeps_text_exactly(store: &dyn Store) {
+    let mut entry = None;
+    for value in ["9007199254740993", "'\"\\ % é ☃ \n", "", &"x".repeat(4000)] {
+        entry = Some(stored(store, key("text"), entry.as_ref(), value));
+    }
+}
+
+fn lists_one_namespace(store: &dyn Store) {
+    let create = |namespace, name: String| (name.clone(), stored(store, Key { namespace, name: &name }, None, &name));
+    let expected: Vec<_> = (100..230).map(|number| create("list", format!("node-{number}"))).collect();
+    for neighbour in ["lis", "list-2", "list0"] {
+        create(neighbour, "other".to_owned());
+    }
+    let mut listed = store.list("list", deadline()).unwrap();
+    listed.sort_by(|a, b| a.0.cmp(&b.0));
+    assert_eq!(listed, expected);
+}
+
+fn race<T: Send>(connect: Connect, work: impl Fn(&dyn Store, usize) -> T + Sync) -> Vec<T> {
+    let work = &work;
+    thread::scope(|scope| {
+        let racers: Vec<_> = (0..8).map(|racer| scope.spawn(move || work(&*connect(), racer))).collect();
+        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+    })
+}
+
+fn one_racing_creator_wins(connect: Connect) {
+    let wins = race(connect, |store, racer| {
+        let creates = |name: &u32| {
+            store.swap(Key { namespace: "race", name: &name.to_string() }, None, &racer.to_string(), deadline())
+        };
+        (0..10).filter(|name| matches!(creates(name).unwrap(), Swap::Stored(_))).collect::<Vec<_>>()
+    });
+    let mut wins = wins.concat();
+    wins.sort_unstable();
+    assert!(wins.into_iter().eq(0..10));
+}
+
+fn racing_writers_lose_no_update(connect: Connect) {
+    stored(&*connect(), key("counter"), None, "0");
+    race(connect, |store, _| {
+        let (give_up, mut added) = (deadline(), 0);
+        while added < 10 {
+            let seen = store.get(key("counter"), give_up).unwrap().unwrap();
+            let next = (seen.value.parse::<u32>().unwrap() + 1).to_string();
+            added +=
+                u32::from(matches!(store.swap(key("counter"), Some(&seen), &next, give_up).unwrap(), Swap::Stored(_)));
+            assert!(Instant::now() < give_up);
+        }
+    });
+    assert_eq!(connect().get(key("counter"), deadline()).unwrap().unwrap().value, "80");
+}
+
+#[test]
+fn directory_keeps_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    check(&|| Arc::new(Directory::open(folder.path().join("not/yet/there")).unwrap()));
+}
+
+#[test]
+fn memory_keeps_the_contract() {
+    let store = Memory::new();
+    check(&|| Arc::new(store.clone()));
+}

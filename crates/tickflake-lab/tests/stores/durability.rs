@@ -1,0 +1,92 @@
+//! Stores that are set up to lose acknowledged writes.
+
+use std::sync::{Arc, Mutex};
+
+use tickflake_lab::{Kind, Server};
+
+use crate::{assert_refused, on, probe};
+
+#[track_caller]
+fn refused_unless_accepted(server: &Server, setting: &str, change: &str) {
+    let error = assert_refused(on(&server.url()).init(), &[change, &format!("accept_loss={setting}")]);
+    assert_eq!(error.retry_after(), None);
+    probe(&format!("{}?accept_loss={setting}", server.url())).unwrap();
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn redis_settings() {
+    for (arguments, setting, change) in [
+        ("--appendonly no", "appendonly", "appendonly from no to yes"),
+        ("--appendfsync everysec", "appendfsync", "appendfsync from everysec to always"),
+        ("--no-appendfsync-on-rewrite yes", "no-appendfsync-on-rewrite", "from yes to no"),
+        ("--maxmemory-policy allkeys-lru", "maxmemory-policy", "from allkeys-lru to noeviction"),
+        ("--appendonly no --rename-command CONFIG HIDDEN", "appendonly", "appendonly from no to yes"),
+    ] {
+        refused_unless_accepted(&Server::with_arguments(Kind::Redis, arguments), setting, change);
+    }
+    let server = Server::with_arguments(Kind::Redis, "--appendonly no --appendfsync no");
+    let both = server.url();
+    assert_refused(probe(&format!("{both}?accept_loss=appendonly")), &["accept_loss=appendfsync"]);
+    assert_refused(probe(&format!("{both}?accept_loss=true")), &["use any of appendonly"]);
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn redis_that_hides_its_settings_gets_a_warning() {
+    let log = Arc::new(Mutex::new(Vec::new()));
+    let sink = log.clone();
+    tracing_subscriber::fmt().with_writer(move || Sink(sink.clone())).init();
+    let server = Server::with_arguments(Kind::Redis, "--rename-command CONFIG HIDDEN");
+    log.lock().unwrap().clear();
+    probe(&server.url()).unwrap();
+    let warning = format!("{}: its durability could not be checked", server.url());
+    assert_eq!(String::from_utf8_lossy(&log.lock().unwrap()).matches(&warning).count(), 1);
+}
+
+struct Sink(Arc<Mutex<Vec<u8>>>);
+
+impl std::io::Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn postgres_settings() {
+    for setting in ["fsync", "full_page_writes"] {
+        refused_unless_accepted(
+            &Server::with_arguments(Kind::Postgres, &format!("-c {setting}=off")),
+            setting,
+            "from off to on",
+        );
+    }
+    let server = Server::start(Kind::Postgres);
+    on(&server.url()).init().unwrap();
+    server.sql("ALTER ROLE postgres SET synchronous_commit = off").unwrap();
+    refused_unless_accepted(&server, "synchronous_commit", "from off to on");
+    server.sql("ALTER ROLE postgres RESET ALL; ALTER TABLE tickflake_records SET UNLOGGED").unwrap();
+    refused_unless_accepted(&server, "unlogged", "SET LOGGED");
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn mysql_settings() {
+    let server = Server::with_arguments(Kind::Mysql, "--log-bin=binlog --sync-binlog=0 --autocommit=0");
+    refused_unless_accepted(&server, "sync_binlog", "from 0 to 1");
+    server.sql("SET GLOBAL sync_binlog = 1").unwrap();
+    on(&server.url()).init().unwrap();
+    assert_eq!(server.sql("SELECT COUNT(*) FROM app.tickflake_records").unwrap().trim(), "1");
+
+    server.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 2").unwrap();
+    refused_unless_accepted(&server, "innodb_flush_log_at_trx_commit", "from 2 to 1");
+    server
+        .sql("SET GLOBAL innodb_flush_log_at_trx_commit = 1; ALTER TABLE app.tickflake_records ENGINE = MyISAM")
+        .unwrap();
+    refused_unless_accepted(&server, "engine", "from MyISAM to InnoDB");
+}

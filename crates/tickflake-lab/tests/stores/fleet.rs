@@ -1,0 +1,143 @@
+//! Generators on a real server.
+
+use std::{
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tickflake::{ErrorKind, Generator, Id};
+use tickflake_lab::{Kind, Link, Proxy, Server, eventually, free_port};
+
+use crate::{PATIENT, assert_refused, on};
+
+const WINDOW: Duration = Duration::from_millis(600);
+
+fn node_of(generator: &Generator) -> u64 {
+    generator.layout().decode(eventually(|| generator.next_id())).node()
+}
+
+fn some_ids(generator: &Generator) -> Vec<Id> {
+    (0..10_000).map(|_| eventually(|| generator.next_id())).collect()
+}
+
+fn assert_distinct(ids: &[Id]) {
+    assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
+}
+
+pub fn replicas_need_only_the_url(url: &str) {
+    let joiner = || on(url).claim_wait(PATIENT);
+    assert_refused(joiner().build(), &["does not exist", "tickflake init"]);
+    let init = || joiner().layout("twitter".parse().unwrap()).nodes(512..=527).init().unwrap();
+    thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(init)));
+
+    let replicas: Vec<Generator> = thread::scope(|scope| {
+        let starting: Vec<_> = (0..16).map(|_| scope.spawn(|| joiner().build().unwrap())).collect();
+        starting.into_iter().map(|replica| replica.join().unwrap()).collect()
+    });
+    assert!(replicas.iter().map(node_of).collect::<BTreeSet<_>>().into_iter().eq(512..=527));
+    assert_eq!(replicas[0].layout().preset_name(), Some("twitter"));
+    let full = assert_refused(joiner().claim_wait(Duration::ZERO).build(), &["nodes 512-527", "is held by"]);
+    assert_eq!(full.kind(), ErrorKind::NoFreeNode);
+
+    replicas.iter().for_each(|replica| replica.close().unwrap());
+    thread::sleep(Duration::from_millis(2));
+    assert_eq!(joiner().survey().unwrap().nodes.iter().filter(|node| !node.held).count(), 16);
+}
+
+pub fn works_inside_both_runtimes(server: &Server) {
+    for mut runtime in [tokio::runtime::Builder::new_current_thread(), tokio::runtime::Builder::new_multi_thread()] {
+        runtime.build().unwrap().block_on(async {
+            let builder = on(&server.url()).namespace("runtimes");
+            builder.init().unwrap();
+            let (blocking, awaited) = (builder.build().unwrap(), builder.build_async().await.unwrap());
+            assert_ne!(blocking.next_id().unwrap(), awaited.next_id_async().await.unwrap());
+        });
+    }
+}
+
+pub fn works_in_forked_children(server: &Server) {
+    let builder = on(&server.url()).namespace("forks").claim_wait(PATIENT);
+    builder.init().unwrap();
+    let parent = builder.build().unwrap();
+    let parents_node = node_of(&parent);
+    for _ in 0..5 {
+        let mut status = -1;
+        // SAFETY: the child uses only the generator, and ends with `_exit`.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(2 * PATIENT.as_secs() as u32);
+                let work = || assert!(node_of(&parent) != parents_node && parent.close().is_ok());
+                libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
+            }
+            libc::waitpid(child, &mut status, 0);
+        }
+        assert_eq!(status, 0);
+    }
+    let record = builder.survey().unwrap().nodes.into_iter().find(|record| record.node == parents_node).unwrap();
+    assert_eq!((record.held, record.pid, node_of(&parent)), (true, std::process::id(), parents_node));
+}
+
+pub fn a_holder_that_is_cut_off_is_replaced_and_recovers(server: &Server) {
+    let proxy = Proxy::to(server.ports[0]);
+    let builder = |url: &str| on(url).namespace("one-node").claim_wait(PATIENT).max_wait(Duration::ZERO);
+    builder(&server.url()).nodes(0..=0).window(3 * WINDOW).init().unwrap();
+    let first = builder(&server.url_through(&[proxy.port])).build().unwrap();
+    let mut ids = some_ids(&first);
+
+    proxy.set(Link::HalfOpen);
+    let second = builder(&server.url()).build().unwrap();
+    assert!(first.next_id().is_err() && !first.status().ready);
+    ids.extend(some_ids(&second));
+
+    proxy.set(Link::Sound);
+    eventually(|| first.status().problem.filter(|problem| problem.kind() == ErrorKind::NoFreeNode).ok_or("not yet"));
+    second.close().unwrap();
+    ids.extend(some_ids(&first));
+    assert!(ids.is_sorted_by(|a, b| a < b));
+}
+
+pub fn a_dead_or_silent_store_is_a_prompt_error(server: &Server) {
+    let silent = Proxy::to(server.ports[0]);
+    silent.set(Link::HalfOpen);
+    for (port, cause) in [(free_port(), "refused"), (silent.port, "timed out")] {
+        let start = Instant::now();
+        assert!(assert_refused(on(&server.url_through(&[port])).build(), &[cause]).retry_after().is_some());
+        assert!(start.elapsed() < PATIENT);
+    }
+    if server.kind != Kind::Kubernetes {
+        on(&server.url_through(&[free_port(), silent.port, server.ports[0]])).build().unwrap();
+    }
+}
+
+pub fn restore_and_wipe(mut server: Server) {
+    let joiner = on(&server.url()).nodes(0..=1).claim_wait(PATIENT);
+    let settings = joiner.clone().window(WINDOW).max_skew(Duration::from_secs(1));
+    server.back_up("empty");
+    settings.init().unwrap();
+    let running = joiner.build().unwrap();
+    server.back_up("older");
+    let granted = running.status().windows_granted;
+    eventually(|| (running.status().windows_granted > granted + 1).then_some(()).ok_or("not renewed"));
+    let mut ids = some_ids(&running);
+    let reports = |part: &str| {
+        eventually(|| running.status().problem.filter(|it| it.to_string().contains(part)).ok_or(running.status()))
+    };
+
+    server.restore("older");
+    reports("lost an acknowledged write");
+    let resumes = eventually(|| joiner.fence());
+    let after_fence = [some_ids(&joiner.build().unwrap()), some_ids(&running)].concat();
+    assert!(after_fence.iter().all(|&id| running.layout().decode(id).time() >= resumes));
+    ids.extend(after_fence);
+
+    server.restore("empty");
+    reports("init --recover");
+    assert_refused(joiner.build(), &["does not exist", "init --recover"]);
+    assert_refused(joiner.fence(), &["init --recover"]);
+    settings.recover().unwrap();
+    ids.extend([some_ids(&joiner.build().unwrap()), some_ids(&running)].concat());
+    assert_distinct(&ids);
+}

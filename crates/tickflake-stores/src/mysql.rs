@@ -1,0 +1,178 @@
+//! One row per record, on MySQL or MariaDB.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustls::crypto::CryptoProvider;
+use sqlx::{
+    ConnectOptions, MySqlConnection,
+    mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode},
+    query, query_as, query_scalar, raw_sql,
+};
+use tickflake::{Entry, Key, Result, Swap};
+
+use crate::{
+    network::{Backend, Connection, Durability, Endpoint, Fault, Outcome, Tls, Url, swapped_if, text},
+    sql::MYSQL_TABLE,
+};
+
+const DUPLICATE_KEY: u16 = 1062;
+const NO_SUCH_TABLE: u16 = 1146;
+
+const FLUSH: &str = "innodb_flush_log_at_trx_commit";
+const CHECK: &str = "SELECT CAST(@@innodb_flush_log_at_trx_commit AS BINARY), \
+    CAST(IF(@@log_bin, @@sync_binlog, 1) AS BINARY), \
+    CAST(COALESCE((SELECT engine FROM information_schema.tables \
+      WHERE table_schema = DATABASE() AND table_name = 'tickflake_records'), 'InnoDB') AS BINARY)";
+
+pub(crate) struct MySql {
+    endpoints: Vec<Endpoint>,
+    options: MySqlConnectOptions,
+    tls: Tls,
+    durability: Durability,
+}
+
+impl Backend for MySql {
+    type Connection = MySqlConnection;
+
+    fn configure(url: &mut Url) -> Result<Self> {
+        let tls = Tls::from_files(url, [&["ssl-ca", "ca"], &["ssl-cert", "cert"], &["ssl-key", "key"]])?;
+        // As in MySQL's own client, a CA that is given is used.
+        let required = if tls.ca.is_some() { MySqlSslMode::VerifyCa } else { MySqlSslMode::Required };
+        let modes = [
+            ("disabled", MySqlSslMode::Disabled),
+            ("preferred", MySqlSslMode::Preferred),
+            ("required", required),
+            ("verify_ca", MySqlSslMode::VerifyCa),
+            ("verify_identity", MySqlSslMode::VerifyIdentity),
+        ];
+        let default = if tls.has_files() { MySqlSslMode::VerifyIdentity } else { MySqlSslMode::Preferred };
+        let mode = url.choose(&["ssl-mode"], &modes)?.unwrap_or(default);
+        let Some(user) = url.user.as_ref().filter(|_| !url.path.is_empty()) else {
+            return Err(url.refuse("a user and a database are needed; write mysql://USER@HOST/DATABASE"));
+        };
+        let mut options =
+            MySqlConnectOptions::new().username(user).database(&url.path).ssl_mode(mode).disable_statement_logging();
+        if let Some(password) = url.take_password()? {
+            options = options.password(&password);
+        }
+        let durability = Durability::configure(url, &[FLUSH, "sync_binlog", "engine"])?;
+        Ok(Self { endpoints: url.endpoints(3306), options, tls, durability })
+    }
+
+    fn endpoints(&self) -> &[Endpoint] {
+        &self.endpoints
+    }
+
+    async fn connect(&self, endpoint: &Endpoint) -> Outcome<MySqlConnection> {
+        let mut options = self.options.clone().port(endpoint.port).tls_sni_servername(&endpoint.host);
+        // This one mode uses the process's TLS provider, and can panic if none is installed.
+        if matches!(options.get_ssl_mode(), MySqlSslMode::VerifyCa) && CryptoProvider::get_default().is_none() {
+            options = options.ssl_mode(MySqlSslMode::VerifyIdentity);
+        }
+        if let Some(ca) = &self.tls.ca {
+            options = options.ssl_ca_from_pem(ca.read()?);
+        }
+        if let Some((cert, key)) = &self.tls.identity {
+            options = options.ssl_client_cert_from_pem(cert.read()?).ssl_client_key_from_pem(key.read()?);
+        }
+        let mut outcome = Err(Fault::passing("the host has no address"));
+        for address in crate::network::resolve(endpoint).await? {
+            outcome = options.clone().host(&address.ip().to_string()).connect().await.map_err(fault);
+            if !outcome.as_ref().is_err_and(|fault| fault.passing) {
+                break;
+            }
+        }
+        let mut connection = outcome?;
+
+        // On a server whose default is otherwise, no write would ever be committed.
+        raw_sql("SET autocommit = 1").execute(&mut connection).await.map_err(fault)?;
+        match query_as::<_, (Vec<u8>, Vec<u8>, Vec<u8>)>(CHECK).fetch_one(&mut connection).await {
+            Ok((flush, binlog, engine)) => {
+                let [flush, binlog, engine] = [flush, binlog, engine].map(|value| text(&value));
+                // MariaDB's 3 syncs more often than 1.
+                let flush = if flush == "3" { "1" } else { &flush };
+                let settings = [(FLUSH, flush, "1"), ("sync_binlog", &binlog, "1"), ("engine", &engine, "InnoDB")];
+                self.durability.check(settings.into_iter().filter(|(_, value, wanted)| value != wanted))?;
+            }
+            Err(sqlx::Error::Database(_)) => self.durability.warn_unchecked("innodb_flush_log_at_trx_commit=1"),
+            Err(error) => return Err(fault(error)),
+        }
+        Ok(connection)
+    }
+}
+
+impl Connection for MySqlConnection {
+    async fn get(&mut self, key: Key<'_>) -> Outcome<Option<Entry>> {
+        let select = query_scalar::<_, Vec<u8>>("SELECT value FROM tickflake_records WHERE namespace = ? AND name = ?");
+        let value = or_nothing(select.bind(key.namespace).bind(key.name).fetch_optional(self).await)?;
+        Ok(value.map(|value| Entry::unversioned(text(&value))))
+    }
+
+    async fn list(&mut self, namespace: &str) -> Outcome<Vec<(String, Entry)>> {
+        let select = query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT name, value FROM tickflake_records WHERE namespace = ?");
+        let rows = or_nothing(select.bind(namespace).fetch_all(self).await)?;
+        Ok(rows.iter().map(|(name, value)| (text(name), Entry::unversioned(text(value)))).collect())
+    }
+
+    async fn swap(&mut self, key: Key<'_>, expected: Option<&Entry>, value: &str) -> Outcome<Swap> {
+        let with_row = |statement| query(statement).bind(value.as_bytes()).bind(key.namespace).bind(key.name);
+        if let Some(expected) = expected {
+            let update =
+                with_row("UPDATE tickflake_records SET value = ? WHERE namespace = ? AND name = ? AND value = ?");
+            let done = or_nothing(update.bind(expected.value.as_bytes()).execute(self).await)?;
+            return Ok(swapped_if(done.rows_affected() == 1, value));
+        }
+        const INSERT: &str = "INSERT INTO tickflake_records (value, namespace, name) VALUES (?, ?, ?)";
+        let mut inserted = with_row(INSERT).execute(&mut *self).await;
+        if inserted.as_ref().is_err_and(|error| number(error) == Some(NO_SUCH_TABLE)) {
+            raw_sql(MYSQL_TABLE).execute(&mut *self).await.map_err(fault)?;
+            inserted = with_row(INSERT).execute(self).await;
+        }
+        match inserted {
+            Err(error) if number(&error) == Some(DUPLICATE_KEY) => Ok(Swap::Conflict),
+            inserted => inserted.map(|_| swapped_if(true, value)).map_err(fault),
+        }
+    }
+
+    async fn clock(&mut self) -> Outcome<Option<SystemTime>> {
+        let select =
+            query_scalar("SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS UNSIGNED)");
+        Ok(UNIX_EPOCH.checked_add(Duration::from_micros(select.fetch_one(self).await.map_err(fault)?)))
+    }
+
+    async fn close(self) {
+        let _ = sqlx::Connection::close(self).await;
+    }
+}
+
+/// A missing table holds no records.
+fn or_nothing<T: Default>(outcome: sqlx::Result<T>) -> Outcome<T> {
+    match outcome {
+        Err(error) if number(&error) == Some(NO_SUCH_TABLE) => Ok(T::default()),
+        outcome => outcome.map_err(fault),
+    }
+}
+
+fn number(error: &sqlx::Error) -> Option<u16> {
+    Some(error.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
+}
+
+fn fault(error: sqlx::Error) -> Fault {
+    let Some(refusal) = error.as_database_error() else {
+        return match error {
+            sqlx::Error::Tls(cause) => {
+                Fault::lasting(format_args!("TLS failed: {cause}; check ssl-mode, the CA and certificates"))
+            }
+            error => Fault::transport(&error),
+        };
+    };
+    match refusal.code().as_deref().unwrap_or_default() {
+        _ if matches!(number(&error), Some(1044 | 1045 | 1130 | 1142 | 1143 | 1698 | 3159)) => {
+            Fault::denied(refusal.message())
+        }
+        state if state.starts_with("42") => {
+            Fault::lasting(format_args!("{}; check the database and its table tickflake_records", refusal.message()))
+        }
+        _ => Fault::passing(refusal.message()),
+    }
+}

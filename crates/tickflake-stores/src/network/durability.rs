@@ -1,0 +1,55 @@
+//! Refuses a store that is set up to lose acknowledged writes.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tickflake::Result;
+
+use super::{Fault, Outcome, Url};
+
+pub(crate) struct Durability {
+    store: String,
+    /// The settings whose risk the user accepts, each by name.
+    accepted: Vec<String>,
+    warned: AtomicBool,
+}
+
+impl Durability {
+    /// `checked` lists the settings that the back end checks.
+    pub fn configure(url: &mut Url, checked: &[&str]) -> Result<Self> {
+        let accepted: Vec<String> =
+            url.take(&["accept_loss"]).iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
+        if let Some(unknown) = accepted.iter().find(|name| !checked.contains(&name.as_str())) {
+            return Err(
+                url.refuse(format_args!("accept_loss cannot name {unknown:?}; use any of {}", checked.join(", ")))
+            );
+        }
+        Ok(Self { store: url.to_string(), accepted, warned: AtomicBool::new(false) })
+    }
+
+    /// Each of `unsafe_settings` is a name, its value, and what it should be.
+    pub fn check<'a>(&self, unsafe_settings: impl IntoIterator<Item = (&'a str, &'a str, &'a str)>) -> Outcome<()> {
+        let is_accepted = |name: &str| self.accepted.iter().any(|accepted| accepted == name);
+        let refused: Vec<_> = unsafe_settings.into_iter().filter(|(name, ..)| !is_accepted(name)).collect();
+        if refused.is_empty() {
+            return Ok(());
+        }
+        let changes: Vec<_> =
+            refused.iter().map(|(name, value, wanted)| format!("{name} from {value} to {wanted}")).collect();
+        let names: Vec<_> = refused.iter().map(|&(name, ..)| name).collect();
+        Err(Fault::lasting(format_args!(
+            "this store can lose acknowledged writes, which would repeat IDs; change {}, or accept the risk with the \
+             URL option accept_loss={}",
+            changes.join(" and "),
+            names.join(",")
+        )))
+    }
+
+    pub fn warn_unchecked(&self, needed: &str) {
+        if !self.warned.swap(true, Relaxed) {
+            tracing::warn!(
+                "{}: its durability could not be checked; IDs can repeat unless it has {needed}",
+                self.store
+            );
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! One hash per namespace, with a field per record.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use redis::{AsyncConnectionConfig, RedisConnectionInfo, RedisError, aio::MultiplexedConnection, cmd};
+use tickflake::{Entry, Key, Result, Swap};
+
+use crate::network::{Backend, Connection, Durability, Endpoint, Fault, Outcome, Tls, Url, swapped_if, text};
+
+const SETTINGS: [&str; 4] = ["appendonly", "appendfsync", "no-appendfsync-on-rewrite", "maxmemory-policy"];
+
+/// Arguments: field, new value, and the old value if there should be one. Only text is compared,
+/// because Lua rounds large numbers.
+const SWAP: &str = "if redis.call('HGET', KEYS[1], ARGV[1]) ~= (ARGV[3] or false) then return 0 end \
+    redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) return 1";
+
+pub(crate) struct Redis {
+    endpoints: Vec<Endpoint>,
+    login: RedisConnectionInfo,
+    tls: Option<Tls>,
+    durability: Durability,
+}
+
+impl Backend for Redis {
+    type Connection = MultiplexedConnection;
+
+    fn configure(url: &mut Url) -> Result<Self> {
+        let database = if url.path.is_empty() { Ok(0) } else { url.path.parse::<u32>() };
+        let database = database.map_err(|_| url.refuse("the path is a database number; write redis://HOST/0"))?;
+        let mut login = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
+        match (url.take_password()?, &url.user) {
+            (Some(password), Some(user)) => login = login.set_username(user).set_password(password),
+            (Some(password), None) => login = login.set_password(password),
+            (None, Some(_)) => return Err(url.refuse("a user needs a password; write USER:PASSWORD@ or :PASSWORD@")),
+            (None, None) => {}
+        }
+        let tls = Tls::configure(url, url.scheme == "rediss")?;
+        Ok(Self { endpoints: url.endpoints(6379), login, tls, durability: Durability::configure(url, &SETTINGS)? })
+    }
+
+    fn endpoints(&self) -> &[Endpoint] {
+        &self.endpoints
+    }
+
+    async fn connect(&self, endpoint: &Endpoint) -> Outcome<MultiplexedConnection> {
+        let stream = endpoint.connect(self.tls.as_ref(), None).await?;
+        // The caller's deadline is the only one.
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let (mut connection, driver) =
+            MultiplexedConnection::new_with_config(&self.login, stream, config).await.map_err(fault)?;
+        tokio::spawn(driver);
+
+        let settings = read_settings(&mut connection).await?;
+        self.durability.check(settings.iter().filter_map(|(name, value)| {
+            let wanted = match name.as_str() {
+                "appendonly" => "yes",
+                "appendfsync" => "always",
+                "no-appendfsync-on-rewrite" => "no",
+                _ if value.starts_with("allkeys") => "noeviction",
+                _ => value,
+            };
+            (value != wanted).then_some((name.as_str(), value.as_str(), wanted))
+        }))?;
+        if !settings.contains_key("appendfsync") {
+            self.durability.warn_unchecked("appendonly yes, appendfsync always, and no allkeys-* maxmemory-policy");
+        }
+        Ok(connection)
+    }
+}
+
+/// As many of [`SETTINGS`] as the server will show. Hosted ones often block CONFIG, but not INFO.
+async fn read_settings(connection: &mut MultiplexedConnection) -> Outcome<BTreeMap<String, String>> {
+    let is_blocked = |error: &RedisError| matches!(error.code(), Some("ERR" | "NOPERM"));
+    let mut settings = BTreeMap::new();
+    // One at a time, as Redis before 7 requires.
+    for name in SETTINGS {
+        match cmd("CONFIG").arg("GET").arg(name).query_async::<BTreeMap<String, String>>(connection).await {
+            Err(error) if is_blocked(&error) => break,
+            found => settings.extend(found.map_err(fault)?),
+        }
+    }
+    if settings.is_empty() {
+        let info = match cmd("INFO").query_async::<String>(connection).await {
+            Err(error) if is_blocked(&error) => String::new(),
+            info => info.map_err(fault)?,
+        };
+        let setting = |line: &str| match line.split_once(':')? {
+            ("aof_enabled", "0") => Some(("appendonly".to_owned(), "no".to_owned())),
+            ("maxmemory_policy", policy) => Some(("maxmemory-policy".to_owned(), policy.to_owned())),
+            _ => None,
+        };
+        settings.extend(info.lines().filter_map(setting));
+    }
+    Ok(settings)
+}
+
+fn hash(namespace: &str) -> String {
+    format!("tickflake:{namespace}")
+}
+
+impl Connection for MultiplexedConnection {
+    async fn get(&mut self, key: Key<'_>) -> Outcome<Option<Entry>> {
+        let value: Option<Vec<u8>> =
+            cmd("HGET").arg(hash(key.namespace)).arg(key.name).query_async(self).await.map_err(fault)?;
+        Ok(value.map(|value| Entry::unversioned(text(&value))))
+    }
+
+    async fn list(&mut self, namespace: &str) -> Outcome<Vec<(String, Entry)>> {
+        let fields: BTreeMap<Vec<u8>, Vec<u8>> =
+            cmd("HGETALL").arg(hash(namespace)).query_async(self).await.map_err(fault)?;
+        Ok(fields.iter().map(|(name, value)| (text(name), Entry::unversioned(text(value)))).collect())
+    }
+
+    async fn swap(&mut self, key: Key<'_>, expected: Option<&Entry>, value: &str) -> Outcome<Swap> {
+        let mut script = cmd("EVAL");
+        script
+            .arg(SWAP)
+            .arg(1)
+            .arg(hash(key.namespace))
+            .arg(key.name)
+            .arg(value)
+            .arg(expected.map(|entry| &entry.value));
+        Ok(swapped_if(script.query_async(self).await.map_err(fault)?, value))
+    }
+
+    async fn clock(&mut self) -> Outcome<Option<SystemTime>> {
+        let (seconds, micros): (u32, u32) = cmd("TIME").query_async(self).await.map_err(fault)?;
+        Ok(Some(UNIX_EPOCH + Duration::from_secs(seconds.into()) + Duration::from_micros(micros.into())))
+    }
+}
+
+fn fault(error: RedisError) -> Fault {
+    match error.code() {
+        _ if error.kind() == redis::ErrorKind::AuthenticationFailed => Fault::denied("the password was refused"),
+        Some("NOAUTH" | "WRONGPASS" | "NOPERM") => Fault::denied(error),
+        Some("MOVED" | "ASK") => {
+            Fault::lasting("Redis Cluster loses writes in a failover, and is not supported; use one server")
+        }
+        Some("ERR" | "WRONGTYPE") => {
+            Fault::lasting(format_args!("{error}; check the database number and the tickflake:* keys"))
+        }
+        _ => Fault::transport(&error),
+    }
+}

@@ -1,0 +1,159 @@
+//! What operators do to a namespace: `init`, `update`, `fence` and `recover`.
+
+use std::time::Duration;
+
+use super::{Namespace, deadline, missing};
+use crate::{
+    Builder, Error, Id, Layout, Result, Timestamp,
+    config::NodeSet,
+    generator::Host,
+    record::{self, Caps, NamespaceRecord, NodeRecord, Nonce, Record},
+    time::{Nanos, nanos},
+};
+
+const DAY_MS: i64 = 86_400_000;
+/// How long a generator goes by one read of the namespace.
+const NOTICE: Duration = Duration::from_secs(1);
+
+impl Namespace {
+    pub fn init(&self, settings: &Builder, host: &dyn Host) -> Result<()> {
+        let created = self.change(settings, host, |stored| {
+            let record = self.initialised(stored, settings, host)?;
+            Ok((record.clone(), stored.is_none().then_some(record.layout)))
+        })?;
+        created.inspect(|layout| self.warn_on_creation(layout, host.now()));
+        Ok(())
+    }
+
+    pub fn update(&self, settings: &Builder, host: &dyn Host) -> Result<Option<Timestamp>> {
+        let (before, after) = self.change(settings, host, |stored| {
+            let before = stored.ok_or_else(|| missing(&self.name, &*self.store))?;
+            let mut after = with_settings(before.clone(), settings)?;
+            // Running generators keep their own lead and skew, so those caps cannot come down.
+            after.caps = Caps { window: after.caps.window, ..after.caps.widened_to(before.caps) };
+            if after != *before {
+                after.horizon = horizon(before, host.wall() + nanos(NOTICE));
+            }
+            raise_above(&mut after, settings.above, host.now())?;
+            Ok((after.clone(), (before.clone(), after)))
+        })?;
+        if after.nodes.contains(before.nodes.start()) && after.nodes.contains(before.nodes.end()) {
+            return Ok(None);
+        }
+        let mut removed = self.node_entries()?.into_iter().filter(|(node, _)| !after.nodes.contains(node));
+        let safe = removed
+            .try_fold(after.horizon, |safe, (node, entry)| Ok(safe.max(self.parse_node(node, &entry)?.bound)))?;
+        Ok(Some(after.layout.time_of(safe)))
+    }
+
+    pub fn fence(&self, settings: &Builder, host: &dyn Host) -> Result<Timestamp> {
+        self.raise_floor(settings, host, |stored| {
+            let record = stored.cloned().ok_or_else(|| missing(&self.name, &*self.store))?;
+            // A restored record may be older than a change of the caps.
+            Ok(NamespaceRecord { caps: record.caps.widened_to(settings.caps(record.caps)?), ..record })
+        })
+    }
+
+    pub fn recover(&self, settings: &Builder, host: &dyn Host) -> Result<Timestamp> {
+        self.raise_floor(settings, host, |stored| self.initialised(stored, settings, host))
+    }
+
+    fn initialised(
+        &self,
+        stored: Option<&NamespaceRecord>,
+        settings: &Builder,
+        host: &dyn Host,
+    ) -> Result<NamespaceRecord> {
+        let mut record = with_settings(stored.cloned().map_or_else(|| self.new_record(settings, host), Ok)?, settings)?;
+        if let Some(stored) = stored.filter(|&stored| *stored != record) {
+            return Err(self.contradiction(stored));
+        }
+        record.layout.check_usable_at(host.now())?;
+        raise_above(&mut record, settings.above, host.now())?;
+        Ok(record)
+    }
+
+    fn raise_floor(
+        &self,
+        settings: &Builder,
+        host: &dyn Host,
+        base: impl Fn(Option<&NamespaceRecord>) -> Result<NamespaceRecord>,
+    ) -> Result<Timestamp> {
+        let (mut highest_bound, mut damaged) = (0, Vec::new());
+        for (node, entry) in self.node_entries()? {
+            match self.parse_node(node, &entry) {
+                Ok(record) => highest_bound = record.bound.max(highest_bound),
+                Err(newer) if record::is_from_newer_version(&entry) => return Err(newer),
+                Err(_) => damaged.push((node, entry)),
+            }
+        }
+        let record = self.change(settings, host, |stored| {
+            let mut record = base(stored)?;
+            record.layout.check_usable_at(host.now())?;
+            record.floor = record.floor.max(horizon(&record, host.wall().max(record.layout.start_of(highest_bound))));
+            // Always a write: a floor that is only read back may not be durable.
+            record.nonce = Nonce::new(host.random());
+            Ok((record.clone(), record))
+        })?;
+        for (node, entry) in damaged {
+            let (holder, nonce) = (host.holder(), Nonce::new(host.random()));
+            let value = NodeRecord { bound: record.floor, holder, written_ms: host.now().unix_ms(), nonce }.to_json();
+            // A record that is still damaged afterwards is reported by its next reader.
+            self.store.swap(self.key(&NodeRecord::name(node)), Some(&entry), &value, deadline())?;
+        }
+        Ok(record.layout.time_of(record.floor))
+    }
+}
+
+/// `record` with the node range and caps that `settings` give.
+fn with_settings(record: NamespaceRecord, settings: &Builder) -> Result<NamespaceRecord> {
+    NodeSet::allowed_by(settings, &record.layout)?;
+    let asked = settings.caps(record.caps)?;
+    let max_lead = if asked.max_lead.is_zero() { record.caps.max_lead } else { asked.max_lead };
+    Ok(NamespaceRecord {
+        nodes: settings.nodes.clone().unwrap_or(record.nodes),
+        caps: Caps { max_lead, ..asked },
+        ..record
+    })
+}
+
+/// A tick that no window claimed by `time` reaches, if clocks keep within the cap on skew.
+fn horizon(record: &NamespaceRecord, time: Nanos) -> u64 {
+    let (layout, caps) = (&record.layout, record.caps);
+    let latest = layout.tick_at(time + nanos(caps.max_skew) + nanos(caps.max_lead));
+    record.horizon.max(latest + layout.window_ticks(caps.window) + 1)
+}
+
+/// Raises the floor past `id`, unless that would stop issuing for longer than clocks may differ.
+fn raise_above(record: &mut NamespaceRecord, id: Option<Id>, now: Timestamp) -> Result<()> {
+    let Some(id) = id else { return Ok(()) };
+    let layout = &record.layout;
+    let floor = layout.decode(id).tick().saturating_add(1);
+    if floor >= layout.end_tick() {
+        return Err(Error::invalid(format!(
+            "no ID of layout {layout} exceeds {id}; use a layout with more bits, up to the 63 that fit a BIGINT"
+        )));
+    }
+    if layout.start_of(floor - 1) > now.nanos() + nanos(record.caps.max_skew) {
+        return Err(Error::invalid(format!(
+            "new IDs would sort below {id} until {}; {}",
+            layout.time_of(floor),
+            epoch_advice(layout, floor, now)
+        )));
+    }
+    record.floor = record.floor.max(floor);
+    Ok(())
+}
+
+fn epoch_advice(layout: &Layout, floor: u64, now: Timestamp) -> String {
+    let latest = Timestamp::from_nanos(now.nanos() - (layout.start_of(floor) - layout.start_of(0)));
+    let midnight = Timestamp::from_unix_ms(latest.unix_ms().div_euclid(DAY_MS).saturating_mul(DAY_MS));
+    match layout.clone().with_epoch(midnight) {
+        Ok(earlier) => format!(
+            "use --epoch {} or earlier, which lasts until {}",
+            midnight.to_string().trim_end_matches("T00:00:00.000Z"),
+            earlier.end()
+        ),
+        Err(_) => "use a layout with more bits below the time".to_owned(),
+    }
+}

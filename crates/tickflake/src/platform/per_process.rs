@@ -1,0 +1,54 @@
+use std::{
+    marker::PhantomData,
+    ptr,
+    sync::atomic::{
+        AtomicPtr,
+        Ordering::{AcqRel, Acquire},
+    },
+};
+
+use super::ProcessId;
+
+/// A value that each process makes for itself. A forked child neither sees nor drops its parent's.
+pub struct PerProcess<T> {
+    /// From `Box::into_raw`, or null. Once replaced, a box is leaked.
+    current: AtomicPtr<(ProcessId, T)>,
+    owns: PhantomData<T>,
+}
+
+impl<T: Send + Sync> PerProcess<T> {
+    /// This process's value. Threads that race here may each call `make`; one result is kept.
+    pub fn get_or_try_init<E>(&self, make: impl Fn() -> Result<T, E>) -> Result<&T, E> {
+        let this_process = ProcessId::current();
+        loop {
+            let seen = self.current.load(Acquire);
+            // SAFETY: a published box is freed only by `drop`.
+            if let Some((_, value)) = unsafe { seen.as_ref() }.filter(|(owner, _)| *owner == this_process) {
+                return Ok(value);
+            }
+            let made = Box::into_raw(Box::new((this_process, make()?)));
+            if self.current.compare_exchange(seen, made, AcqRel, Acquire).is_err() {
+                // SAFETY: made just above, and never published.
+                drop(unsafe { Box::from_raw(made) });
+            }
+        }
+    }
+}
+
+impl<T> Default for PerProcess<T> {
+    fn default() -> Self {
+        Self { current: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
+    }
+}
+
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        let current = *self.current.get_mut();
+        // SAFETY: the pointer is null or a live box, and nothing borrows from `self` any more.
+        unsafe {
+            if current.as_ref().is_some_and(|(owner, _)| *owner == ProcessId::current()) {
+                drop(Box::from_raw(current));
+            }
+        }
+    }
+}
