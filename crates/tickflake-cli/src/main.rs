@@ -54,9 +54,6 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     output::show_warnings();
-    // MySQL's VERIFY_CA needs one, and a library may not install it.
-    #[cfg(feature = "mysql")]
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     run(cli).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustls::crypto::CryptoProvider;
 use sqlx::{
     ConnectOptions, MySqlConnection,
     mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode},
@@ -36,13 +35,13 @@ impl Backend for MySql {
 
     fn configure(url: &mut Url) -> Result<Self> {
         let tls = Tls::from_files(url, [&["ssl-ca", "ca"], &["ssl-cert", "cert"], &["ssl-key", "key"]])?;
-        // As in MySQL's own client, a CA that is given is used.
-        let required = if tls.ca.is_some() { MySqlSslMode::VerifyCa } else { MySqlSslMode::Required };
+        // sqlx trusts a given CA beside the public ones, so a chain proves nothing without the name.
+        let or_verified = |mode| if tls.ca.is_some() { MySqlSslMode::VerifyIdentity } else { mode };
         let modes = [
             ("disabled", MySqlSslMode::Disabled),
-            ("preferred", MySqlSslMode::Preferred),
-            ("required", required),
-            ("verify_ca", MySqlSslMode::VerifyCa),
+            ("preferred", or_verified(MySqlSslMode::Preferred)),
+            ("required", or_verified(MySqlSslMode::Required)),
+            ("verify_ca", MySqlSslMode::VerifyIdentity),
             ("verify_identity", MySqlSslMode::VerifyIdentity),
         ];
         let default = if tls.has_files() { MySqlSslMode::VerifyIdentity } else { MySqlSslMode::Preferred };
@@ -56,7 +55,7 @@ impl Backend for MySql {
             options = options.password(&password);
         }
         let durability = Durability::configure(url, &[FLUSH, "sync_binlog", "engine"])?;
-        Ok(Self { endpoints: url.endpoints(3306), options, tls, durability })
+        Ok(Self { endpoints: url.single_endpoint(3306)?, options, tls, durability })
     }
 
     fn endpoints(&self) -> &[Endpoint] {
@@ -65,9 +64,9 @@ impl Backend for MySql {
 
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<MySqlConnection> {
         let mut options = self.options.clone().port(endpoint.port).tls_sni_servername(&endpoint.host);
-        // This one mode uses the process's TLS provider, and can panic if none is installed.
-        if matches!(options.get_ssl_mode(), MySqlSslMode::VerifyCa) && CryptoProvider::get_default().is_none() {
-            options = options.ssl_mode(MySqlSslMode::VerifyIdentity);
+        // sqlx would quote a malformed file, keys and all.
+        if self.tls.has_files() {
+            self.tls.client_config()?;
         }
         if let Some(ca) = &self.tls.ca {
             options = options.ssl_ca_from_pem(ca.read()?);

@@ -1,4 +1,4 @@
-//! One row per record. Statements are unnamed and set nothing, so a transaction pooler can carry them.
+//! One row per record. Statements are unnamed and leave no state, so a transaction pooler can carry them.
 
 use std::{
     future::poll_fn,
@@ -29,6 +29,16 @@ const CHECK: &str = "SELECT current_setting('fsync') <> 'off', current_setting('
     NOT EXISTS (SELECT FROM pg_class WHERE oid = to_regclass('tickflake_records') AND relpersistence <> 'p'), \
     pg_is_in_recovery()";
 
+/// A true condition that sets three things for its transaction alone. A pooler may pass on another
+/// client's settings, which could skip the sync or hide the warning; and without a time-out, each
+/// retry behind a stuck commit would tie up one more of the server's connections.
+macro_rules! with_safe_settings {
+    () => {
+        "(SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true) \
+         || set_config('client_min_messages', 'warning', true) || set_config('lock_timeout', '2s', true)) IS NOT NULL"
+    };
+}
+
 pub(crate) struct Postgres {
     endpoints: Vec<Endpoint>,
     config: Config,
@@ -53,6 +63,12 @@ impl Backend for Postgres {
         let default = if tls.has_files() { (SslMode::Require, Verify::ChainAndName) } else { (SslMode::Prefer, least) };
         let mode;
         (mode, tls.verify) = url.choose(&["sslmode"], &modes)?.unwrap_or(default);
+
+        if tls.verify == Verify::Chain && tls.ca.is_none() {
+            return Err(
+                url.refuse("verify-ca would trust any public certificate; give sslrootcert, or use verify-full")
+            );
+        }
 
         let mut config = Config::new();
         config.ssl_mode(mode).application_name(url.take(&["application_name"]).as_deref().unwrap_or("tickflake"));
@@ -140,9 +156,16 @@ impl Connection for Session {
     }
 
     async fn swap(&mut self, key: Key<'_>, expected: Option<&Entry>, value: &str) -> Outcome<Swap> {
-        const INSERT: &str = "INSERT INTO tickflake_records (namespace, name, value) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
-        const UPDATE: &str =
-            "UPDATE tickflake_records SET value = $3 WHERE namespace = $1 AND name = $2 AND value = $4 RETURNING 1";
+        const INSERT: &str = concat!(
+            "INSERT INTO tickflake_records (namespace, name, value) SELECT $1, $2, $3 WHERE ",
+            with_safe_settings!(),
+            " ON CONFLICT DO NOTHING RETURNING 1"
+        );
+        const UPDATE: &str = concat!(
+            "UPDATE tickflake_records SET value = $3 WHERE namespace = $1 AND name = $2 AND value = $4 AND ",
+            with_safe_settings!(),
+            " RETURNING 1"
+        );
         let row = [key.namespace, key.name, value];
         let mut changed = match expected {
             Some(expected) => self.query(UPDATE, &[key.namespace, key.name, value, &expected.value]).await?,

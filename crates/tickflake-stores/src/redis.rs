@@ -38,7 +38,12 @@ impl Backend for Redis {
             (None, None) => {}
         }
         let tls = Tls::configure(url, url.scheme == "rediss")?;
-        Ok(Self { endpoints: url.endpoints(6379), login, tls, durability: Durability::configure(url, &SETTINGS)? })
+        Ok(Self {
+            endpoints: url.single_endpoint(6379)?,
+            login,
+            tls,
+            durability: Durability::configure(url, &SETTINGS)?,
+        })
     }
 
     fn endpoints(&self) -> &[Endpoint] {

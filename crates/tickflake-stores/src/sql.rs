@@ -44,7 +44,8 @@ pub fn init_sql(builder: &Builder, dialect: Dialect) -> Result<String> {
     };
     let row = recorder.row.get().expect("init on an empty store writes one record");
     Ok(format!(
-        "{table};\n\nINSERT INTO tickflake_records (namespace, name, value) VALUES (\n  {row}\n) {on_conflict};\n"
+        "{table};\n\n-- If this runs again because the database was lost, run `tickflake fence` before any generator starts.\n\
+ INSERT INTO tickflake_records (namespace, name, value) VALUES (\n  {row}\n) {on_conflict};\n"
     ))
 }
 

@@ -91,12 +91,3 @@ fn a_store_that_is_down_says_try_again_and_hides_the_password() {
         assert!(!outcome.stderr.contains(PASSWORD));
     }
 }
-
-#[test]
-#[ignore = "needs a server"]
-fn mysql_verify_ca_checks_the_chain_and_not_the_name() {
-    let (sandbox, server) = (Sandbox::new(), Server::secured(Kind::Mysql));
-    let url = format!("{}&ssl-mode=VERIFY_CA", server.url().replace("127.0.0.1", "localhost"));
-    assert_eq!(sandbox.run(&format!("new --store {url}")).ids().len(), 1);
-    sandbox.run(&format!("new --store {}", url.replace("/ca.pem", "/other-ca.pem"))).assert_fails(1, &["TLS"]);
-}

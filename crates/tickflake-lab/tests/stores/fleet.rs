@@ -107,8 +107,11 @@ pub fn a_dead_or_silent_store_is_a_prompt_error(server: &Server) {
         assert!(assert_refused(on(&server.url_through(&[port])).build(), &[cause]).retry_after().is_some());
         assert!(start.elapsed() < PATIENT);
     }
-    if server.kind != Kind::Kubernetes {
-        on(&server.url_through(&[free_port(), silent.port, server.ports[0]])).build().unwrap();
+    let several = server.url_through(&[free_port(), silent.port, server.ports[0]]);
+    match server.kind {
+        Kind::Kubernetes => {}
+        Kind::Mysql | Kind::Redis => _ = assert_refused(crate::probe(&several), &["give one host"]),
+        _ => _ = eventually(|| on(&several).build()),
     }
 }
 

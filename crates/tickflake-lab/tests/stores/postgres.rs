@@ -27,14 +27,17 @@ fn works_through_pgbouncer_in_transaction_mode() {
 #[test]
 #[ignore = "needs a server"]
 fn a_commit_that_no_standby_confirmed_is_not_an_acknowledged_write() {
-    let server = Server::start(Kind::Postgres);
+    let mut server = Server::start(Kind::Postgres);
     on(&server.url()).init().unwrap();
     server.sql("ALTER SYSTEM SET synchronous_standby_names = absent").unwrap();
-    let mut server = server;
+    // The write has to override both of these.
+    server
+        .sql("ALTER ROLE postgres SET client_min_messages = error; ALTER ROLE postgres SET synchronous_commit = off")
+        .unwrap();
     server.kill_all();
     server.revive();
 
-    let store = open(&server.url());
+    let store = open(&format!("{}?accept_loss=synchronous_commit", server.url()));
     let write =
         thread::spawn(move || store.swap(Key { namespace: "n", name: "r" }, None, "1", Instant::now() + PATIENT));
     let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'tickflake'";
@@ -52,6 +55,7 @@ fn misconfiguration_names_its_cause() {
         (url.replace("postgres@", "nobody@"), "role \"nobody\" does not exist"),
         (format!("{url}?sslmode=require"), "TLS off"),
         (format!("{url}?sslmode=maybe"), "verify-full"),
+        (format!("{url}?sslmode=verify-ca"), "sslrootcert"),
     ] {
         assert_eq!(assert_refused(probe(&url), &[cause]).retry_after(), None);
     }

@@ -32,6 +32,8 @@ pub(crate) struct Etcd {
 impl Backend for Etcd {
     type Connection = Session;
 
+    const UNCHECKED: Option<&str> = Some("fsync on (the default)");
+
     fn configure(url: &mut Url) -> Result<Self> {
         let prefix = format!("/{}", if url.path.is_empty() { "tickflake" } else { &url.path });
         Ok(Self { endpoints: url.endpoints(2379), prefix, login: url.take_login()?, tls: Tls::configure(url, false)? })

@@ -6,13 +6,14 @@
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    sync::Arc,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::plugin::Plugin;
 use crate::network::{Endpoint, Fault, Outcome, Pem, Tls, Url, Verify, in_background};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -31,22 +32,7 @@ enum Token {
     Fixed(String),
     /// Read for each connection, because the kubelet rotates it.
     File(PathBuf),
-    Plugin(Plugin),
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Plugin {
-    api_version: String,
-    command: PathBuf,
-    args: Option<Vec<String>>,
-    env: Option<Vec<Variable>>,
-}
-
-#[derive(Clone, Deserialize)]
-struct Variable {
-    name: String,
-    value: String,
+    Plugin(Arc<Plugin>),
 }
 
 impl Access {
@@ -137,7 +123,7 @@ impl Access {
             })?),
             Token::Plugin(plugin) => {
                 let plugin = plugin.clone();
-                let status = in_background(move || plugin.run()).await??;
+                let status = in_background(move || plugin.credential()).await??;
                 let inline = |name: &str| status[name].as_str().map(|text| Pem::Inline(text.into()));
                 if let Some((tls, identity)) =
                     tls.as_mut().zip(inline("clientCertificateData").zip(inline("clientKeyData")))
@@ -148,29 +134,6 @@ impl Access {
             }
         };
         Ok((tls, token))
-    }
-}
-
-impl Plugin {
-    /// Returns the `status` of the credential that it prints.
-    fn run(&self) -> Outcome<Value> {
-        let request =
-            json!({ "apiVersion": self.api_version, "kind": "ExecCredential", "spec": { "interactive": false } });
-        let output = Command::new(&self.command)
-            .args(self.args.iter().flatten())
-            .envs(self.env.iter().flatten().map(|variable| (&variable.name, &variable.value)))
-            .env("KUBERNETES_EXEC_INFO", request.to_string())
-            .stdin(Stdio::null())
-            .output();
-        // What it printed may be a secret.
-        let failed = |cause: String| {
-            Fault::lasting(format_args!("the login plugin {} failed: {cause}; run it by hand", self.command.display()))
-        };
-        let output = output.map_err(|cause| failed(cause.to_string()))?;
-        match serde_json::from_slice::<Value>(&output.stdout) {
-            Ok(credential) if output.status.success() => Ok(credential["status"].clone()),
-            _ => Err(failed(format!("{}, and no credential", output.status))),
-        }
     }
 }
 
@@ -201,7 +164,7 @@ impl<'a> Section<'a> {
             if plugin.command.components().count() > 1 {
                 plugin.command = self.folder.join(plugin.command);
             }
-            return Ok(Token::Plugin(plugin));
+            return Ok(Token::Plugin(plugin.into()));
         }
         let file = self.text("tokenFile").map(|path| Token::File(self.folder.join(path)));
         Ok(file.or(self.text("token").map(|token| Token::Fixed(token.to_owned()))).unwrap_or(Token::None))

@@ -1,6 +1,7 @@
 //! One Lease object per record, which sits in an annotation. Nothing expires a Lease.
 
 mod access;
+mod plugin;
 
 use std::{
     slice,
@@ -32,6 +33,8 @@ pub(crate) struct Kubernetes {
 
 impl Backend for Kubernetes {
     type Connection = Session;
+
+    const UNCHECKED: Option<&str> = Some("an etcd with fsync on (the default)");
 
     fn configure(url: &mut Url) -> Result<Self> {
         let (kubeconfig, context) = (url.take(&["kubeconfig"]), url.take(&["context"]));

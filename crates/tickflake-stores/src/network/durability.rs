@@ -46,10 +46,11 @@ impl Durability {
 
     pub fn warn_unchecked(&self, needed: &str) {
         if !self.warned.swap(true, Relaxed) {
-            tracing::warn!(
-                "{}: its durability could not be checked; IDs can repeat unless it has {needed}",
-                self.store
-            );
+            warn_unchecked(&self.store, needed);
         }
     }
+}
+
+pub(super) fn warn_unchecked(store: &str, needed: &str) {
+    tracing::warn!("{store}: its durability could not be checked; IDs can repeat unless it has {needed}");
 }

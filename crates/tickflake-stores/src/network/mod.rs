@@ -25,6 +25,9 @@ use worker::{Answer, Job, Operation};
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
     type Connection: Connection;
 
+    /// What durability depends on, if no client can check that.
+    const UNCHECKED: Option<&str> = None;
+
     /// Takes from `url` the options that it knows. Any that are left are an error.
     fn configure(url: &mut Url) -> Result<Self>;
 
@@ -105,6 +108,10 @@ impl<B: Backend> Store for Remote<B> {
     fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
         let operation = Operation::Swap(key.into(), expected.cloned(), value.to_owned());
         let Answer::Swap(swap) = self.call(operation, deadline)? else { unreachable!() };
+        // These stores are durable unless made otherwise, so once per namespace is warning enough.
+        if let (Some(needed), "namespace", None, Swap::Stored(_)) = (B::UNCHECKED, key.name, expected, &swap) {
+            durability::warn_unchecked(&self.name, needed);
+        }
         Ok(swap)
     }
 

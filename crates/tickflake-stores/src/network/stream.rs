@@ -3,6 +3,7 @@
 use std::{
     io,
     net::{IpAddr, SocketAddr, ToSocketAddrs},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use tickflake::__private::spawn;
@@ -31,7 +32,14 @@ pub(crate) async fn resolve(endpoint: &Endpoint) -> io::Result<Vec<SocketAddr>> 
     let Endpoint { host, port } = endpoint.clone();
     match host.parse::<IpAddr>() {
         Ok(address) => Ok(vec![(address, port).into()]),
-        Err(_) => in_background(move || (host, port).to_socket_addrs().map(Iterator::collect)).await?,
+        Err(_) => {
+            // Each call starts at another address, so that a silent one cannot use up every deadline.
+            static TURN: AtomicUsize = AtomicUsize::new(0);
+            let mut addresses: Vec<_> = in_background(move || (host, port).to_socket_addrs()).await??.collect();
+            let first = TURN.fetch_add(1, Relaxed) % addresses.len().max(1);
+            addresses.rotate_left(first);
+            Ok(addresses)
+        }
     }
 }
 

@@ -69,6 +69,14 @@ impl Url {
             .collect()
     }
 
+    /// For stores whose second host could be a replica that takes writes of its own.
+    pub fn single_endpoint(&self, default_port: u16) -> Result<Vec<Endpoint>> {
+        if self.hosts.len() > 1 {
+            return Err(self.refuse("writes to two servers of this kind could repeat IDs; give one host"));
+        }
+        Ok(self.endpoints(default_port))
+    }
+
     /// The name after the `//`, if that is all there is before the options.
     pub fn bare_name(&self) -> Option<&str> {
         let is_bare = self.user.is_none() && self.password.is_none() && self.path.is_empty();

@@ -22,6 +22,8 @@ pub(crate) struct ZooKeeper {
 impl Backend for ZooKeeper {
     type Connection = Session;
 
+    const UNCHECKED: Option<&str> = Some("forceSync on (the default)");
+
     fn configure(url: &mut Url) -> Result<Self> {
         let root = format!("/{}", if url.path.is_empty() { "tickflake" } else { &url.path });
         Ok(Self { endpoints: url.endpoints(2181), root, login: url.take_login()?, tls: Tls::configure(url, false)? })

@@ -1,19 +1,16 @@
 //! What operators do to a namespace: `init`, `update`, `fence` and `recover`.
 
-use std::time::Duration;
-
-use super::{Namespace, deadline, missing};
+use super::{Namespace, deadline, missing, skewed};
 use crate::{
-    Builder, Error, Id, Layout, Result, Timestamp,
+    Builder, Error, ErrorKind, Id, Layout, Result, Swap, Timestamp,
     config::NodeSet,
     generator::Host,
+    protocol::NOTICE,
     record::{self, Caps, NamespaceRecord, NodeRecord, Nonce, Record},
-    time::{Nanos, nanos},
+    time::{Nanos, friendly, nanos, unix_nanos},
 };
 
 const DAY_MS: i64 = 86_400_000;
-/// How long a generator goes by one read of the namespace.
-const NOTICE: Duration = Duration::from_secs(1);
 
 impl Namespace {
     pub fn init(&self, settings: &Builder, host: &dyn Host) -> Result<()> {
@@ -32,7 +29,7 @@ impl Namespace {
             // Running generators keep their own lead and skew, so those caps cannot come down.
             after.caps = Caps { window: after.caps.window, ..after.caps.widened_to(before.caps) };
             if after != *before {
-                after.horizon = horizon(before, host.wall() + nanos(NOTICE));
+                after.horizon = horizon(before, self.latest_clock(before, host)? + nanos(NOTICE));
             }
             raise_above(&mut after, settings.above, host.now())?;
             Ok((after.clone(), (before.clone(), after)))
@@ -55,7 +52,20 @@ impl Namespace {
     }
 
     pub fn recover(&self, settings: &Builder, host: &dyn Host) -> Result<Timestamp> {
-        self.raise_floor(settings, host, |stored| self.initialised(stored, settings, host))
+        self.raise_floor(settings, host, |stored| {
+            let record = self.initialised(stored, settings, host)?;
+            if stored.is_none() && (settings.layout.is_none() || settings.nodes.is_none() || settings.window.is_none()) {
+                tracing::warn!(
+                    "recovering with layout {}, nodes {}-{} and window {}; if the namespace had another layout or fewer \
+                     nodes or a longer window, IDs can repeat",
+                    record.layout,
+                    record.nodes.start(),
+                    record.nodes.end(),
+                    friendly(record.caps.window)
+                );
+            }
+            Ok(record)
+        })
     }
 
     fn initialised(
@@ -71,6 +81,18 @@ impl Namespace {
         record.layout.check_usable_at(host.now())?;
         raise_above(&mut record, settings.above, host.now())?;
         Ok(record)
+    }
+
+    /// The later of this host's clock and the store's, which is the one that generators keep near.
+    fn latest_clock(&self, record: &NamespaceRecord, host: &dyn Host) -> Result<Nanos> {
+        let (before, store_time, after) = (host.wall(), self.store.clock(deadline())?.map(unix_nanos), host.wall());
+        let max_skew = record.caps.max_skew;
+        match store_time {
+            Some(time) if !(before - nanos(max_skew)..=after + nanos(max_skew)).contains(&time) => {
+                Err(skewed(after, time, max_skew))
+            }
+            _ => Ok(after.max(store_time.unwrap_or(after))),
+        }
     }
 
     fn raise_floor(
@@ -90,7 +112,8 @@ impl Namespace {
         let record = self.change(settings, host, |stored| {
             let mut record = base(stored)?;
             record.layout.check_usable_at(host.now())?;
-            record.floor = record.floor.max(horizon(&record, host.wall().max(record.layout.start_of(highest_bound))));
+            let latest = self.latest_clock(&record, host)?.max(record.layout.start_of(highest_bound));
+            record.floor = record.floor.max(horizon(&record, latest));
             // Always a write: a floor that is only read back may not be durable.
             record.nonce = Nonce::new(host.random());
             Ok((record.clone(), record))
@@ -98,8 +121,15 @@ impl Namespace {
         for (node, entry) in damaged {
             let (holder, nonce) = (host.holder(), Nonce::new(host.random()));
             let value = NodeRecord { bound: record.floor, holder, written_ms: host.now().unix_ms(), nonce }.to_json();
-            // A record that is still damaged afterwards is reported by its next reader.
-            self.store.swap(self.key(&NodeRecord::name(node)), Some(&entry), &value, deadline())?;
+            let name = NodeRecord::name(node);
+            let is_mended =
+                matches!(self.store.swap(self.key(&name), Some(&entry), &value, deadline())?, Swap::Stored(_));
+            if !is_mended && self.store.get(self.key(&name), deadline())?.as_ref() == Some(&entry) {
+                let place = self.store.locate(self.key(&name));
+                let message =
+                    format!("the floor is raised, but {place} could not be replaced; it is now safe to delete");
+                return Err(Error::new(ErrorKind::Corrupt, message));
+            }
         }
         Ok(record.layout.time_of(record.floor))
     }

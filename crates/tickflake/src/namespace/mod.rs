@@ -17,7 +17,7 @@ use crate::{
     generator::Host,
     record::{Caps, NAMESPACE_RECORD, NamespaceRecord, NodeRecord, Nonce, Record},
     store::check_name,
-    time::{friendly, nanos},
+    time::{Nanos, friendly, nanos},
 };
 
 const DEFAULT_NAME: &str = "default";
@@ -209,4 +209,15 @@ pub(crate) fn missing(namespace: &str, store: &dyn Store) -> Error {
          lost, run `tickflake init --recover` with the settings that it had"
     );
     Error::new(ErrorKind::Namespace, message)
+}
+
+pub(crate) fn skewed(ours: Nanos, stores: Nanos, max_skew: Duration) -> Error {
+    let message = format!(
+        "this host's clock reads {} and the store's {}, more than max_skew ({}) apart; correct the clock, or raise \
+         max_skew",
+        Timestamp::from_nanos(ours),
+        Timestamp::from_nanos(stores),
+        friendly(max_skew)
+    );
+    Error::new(ErrorKind::Clock, message)
 }

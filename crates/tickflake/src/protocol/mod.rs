@@ -33,9 +33,9 @@ use timeline::{State, Timeline};
 use writes::Write;
 
 use crate::{
-    ClockFault, Error, ErrorKind, Result, Scope, Timestamp,
+    ClockFault, Error, ErrorKind, Result, Scope,
     config::{NodeSet, Plan},
-    namespace::check_same_layout,
+    namespace::{check_same_layout, skewed},
     record::{Holder, NamespaceRecord, Nonce},
     time::{NANOS_PER_MS, Nanos, YEAR, duration, friendly, nanos},
 };
@@ -43,6 +43,9 @@ use crate::{
 const SECOND: Nanos = 1000 * NANOS_PER_MS;
 /// Sleeps end by then, so that a suspend or a clock jump is noticed without a caller.
 const LONGEST_SLEEP: Nanos = 60 * SECOND;
+
+/// How long a generator goes by one read of the namespace.
+pub(crate) const NOTICE: Duration = Duration::from_secs(1);
 
 pub(crate) enum Step {
     Send(Request),
@@ -54,8 +57,13 @@ pub(crate) enum Step {
 
 #[derive(Clone, Debug)]
 enum Awaiting {
-    Clock { asked: Nanos },
-    Namespace,
+    Clock {
+        asked: Nanos,
+    },
+    /// `asked` is on the timeline.
+    Namespace {
+        asked: Nanos,
+    },
     Node(u64),
     Nodes,
     Write(u64, Write),
@@ -68,6 +76,8 @@ struct Rules {
     nodes: NodeSet,
     window: Duration,
     fresh_until: Nanos,
+    /// No window is asked past this tick on the strength of this read, however long we are paused.
+    reach: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -195,7 +205,7 @@ impl Protocol {
         }
 
         let Some(rules) = self.rules.filter(|rules| now <= rules.fresh_until) else {
-            return Ok(self.send(Awaiting::Namespace, Request::ReadNamespace));
+            return Ok(self.read_namespace());
         };
         if let Some((_, node)) = renewal.filter(|_| renewal_at <= now) {
             return Ok(self.renew(node, rules, nonce));
@@ -252,6 +262,10 @@ impl Protocol {
         if wanted { self.next_clock_check } else { Nanos::MAX }
     }
 
+    fn read_namespace(&mut self) -> Request {
+        self.send(Awaiting::Namespace { asked: self.timeline.time }, Request::ReadNamespace)
+    }
+
     fn send(&mut self, awaiting: Awaiting, request: Request) -> Request {
         self.awaiting = Some(awaiting);
         request
@@ -262,7 +276,7 @@ impl Protocol {
         let Some(awaiting) = self.awaiting.take() else { return };
         match (awaiting, outcome) {
             (Awaiting::Clock { asked }, Ok(Reply::Clock(time))) => self.on_store_clock(time, asked),
-            (Awaiting::Namespace, Ok(Reply::Namespace(record))) => self.on_namespace(&record),
+            (Awaiting::Namespace { asked }, Ok(Reply::Namespace(record))) => self.on_namespace(&record, asked),
             (Awaiting::Node(node), Ok(Reply::Node(seen))) => self.seen = Some((node, seen)),
             (Awaiting::Nodes, Ok(Reply::Nodes(records))) => {
                 let now_tick = self.now_tick();
@@ -300,21 +314,14 @@ impl Protocol {
         }
         self.next_clock_check = self.monotonic() + SECOND;
         if !was_checked {
-            let message = format!(
-                "this host's clock reads {} and the store's {}, more than max_skew ({}) apart; correct the clock, or \
-                 raise max_skew",
-                Timestamp::from_nanos(self.timeline.last.wall),
-                Timestamp::from_nanos(store_time.unwrap_or_default()),
-                friendly(self.plan.caps.max_skew)
-            );
-            self.report(Error::new(ErrorKind::Clock, message));
+            self.report(skewed(self.timeline.last.wall, store_time.unwrap_or_default(), self.plan.caps.max_skew));
             self.backoff.resume_at = self.next_clock_check;
         }
     }
 
-    fn on_namespace(&mut self, record: &NamespaceRecord) {
+    fn on_namespace(&mut self, record: &NamespaceRecord, asked: Nanos) {
         self.rules = None;
-        match self.rules_from(record) {
+        match self.rules_from(record, asked) {
             Ok(rules) => {
                 (self.rules, self.halted_at_floor, self.backoff) = (Some(rules), None, Backoff::default());
                 for (_, holding) in self.holdings.iter_mut().filter(|&(&node, _)| !rules.nodes.contains(node)) {
@@ -334,7 +341,7 @@ impl Protocol {
     }
 
     /// Fails if nothing may be claimed under this record for now.
-    fn rules_from(&self, record: &NamespaceRecord) -> Result<Rules> {
+    fn rules_from(&self, record: &NamespaceRecord, asked: Nanos) -> Result<Rules> {
         let (layout, namespace) = (&self.plan.layout, &self.plan.namespace);
         check_same_layout(namespace, record, layout)?;
         if self.halted_at_floor.is_some_and(|floor| record.floor <= floor) {
@@ -356,8 +363,10 @@ impl Protocol {
         let longest = record.caps.window;
         let window = if self.plan.follows_namespace_window { longest } else { self.plan.caps.window.min(longest) };
         // Long enough for one round of renewals to share a read, and too short for the next round.
-        let fresh_until = self.monotonic() + (nanos(window) / 6).min(SECOND);
-        Ok(Rules { floor: record.floor, nodes, window, fresh_until })
+        let fresh_until = self.monotonic() + (nanos(window) / 6).min(nanos(NOTICE));
+        let reach =
+            layout.tick_at(asked + nanos(NOTICE) + nanos(self.plan.caps.max_lead)) + layout.window_ticks(window);
+        Ok(Rules { floor: record.floor, nodes, window, fresh_until, reach })
     }
 
     fn pause(&mut self) {

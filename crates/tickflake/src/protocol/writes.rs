@@ -72,10 +72,15 @@ impl Protocol {
     /// Asks for a window that starts at `lowest` or later. A renewal is the same write.
     fn claim(&mut self, node: u64, expected: Option<Entry>, lowest: u64, rules: Rules, nonce: Nonce) -> Request {
         let (now_tick, position, layout) = (self.now_tick(), self.position(), &self.plan.layout);
+        if position >= rules.reach {
+            self.search.try_again =
+                Some(node).filter(|node| !self.holdings.get(node).is_some_and(|holding| holding.kept));
+            return self.read_namespace();
+        }
         let holding = self.holdings.entry(node).or_default();
         let length = (holding.length * 2).max(layout.window_ticks(FIRST_WINDOW)).min(layout.window_ticks(rules.window));
         let start = lowest.max(rules.floor).max(now_tick);
-        let end = (position + length).min(layout.end_tick()).max(start + 1);
+        let end = (position + length).min(rules.reach).min(layout.end_tick()).max(start + 1);
         holding.note_asked(nonce.clone(), Asked::WindowFrom(start));
         self.write(node, expected, end, nonce, Write::Claim { window: start..end, length })
     }

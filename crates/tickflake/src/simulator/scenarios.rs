@@ -1,11 +1,11 @@
 //! Set pieces in simulated time, for behaviour that takes minutes or needs a store with a clock.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use super::{
     host::SimHost,
     ledger::Ledger,
-    process::{Process, perform},
+    process::{Process, perform, poll_once},
     store::SimStore,
     world::{SECOND, START, timed_out},
 };
@@ -119,9 +119,12 @@ fn max_lag_rides_out_an_outage_with_old_timestamps() {
     let mut scene = Scene::new(Generator::builder().max_lag(Duration::from_secs(3600)));
     scene.pass_seconds(300);
     scene.store_is_up = false;
-    for _ in 0..3600 {
-        scene.pass(SECOND);
-        (0..100).for_each(|_| _ = scene.call().unwrap());
+    // 10,000 IDs a second, which are too many for the ledger.
+    let (mut ids, mut last) = ([Id::default(); 500], Id::default());
+    for _ in 0..3600 * 20 {
+        scene.pass(SECOND / 20);
+        assert!(matches!(poll_once(pin!(scene.process.generator.fill_async(&mut ids))), Poll::Ready(Ok(()))));
+        assert!(std::mem::replace(&mut last, ids[499]) < ids[0]);
     }
     assert!((-3600..-3400).contains(&scene.seconds_ahead()));
     assert!(scene.status().ready && scene.status().clock_lag > Duration::from_secs(3400));
@@ -238,4 +241,56 @@ fn a_restored_store_is_reported_and_nothing_is_claimed_until_a_fence() {
         scene.pass_seconds(1);
         assert_eq!(scene.seconds_ahead(), 0);
     }
+}
+
+#[test]
+fn a_removed_node_is_not_renewed_by_a_generator_that_was_paused_with_the_old_range_in_hand() {
+    let mut scene = Scene::new(Generator::builder().nodes(0..=1));
+    let node = scene.status().nodes[0];
+    scene.process.host.advance(2 * SECOND);
+    scene.process.run_keeper();
+    let old_range = perform(&scene.process.request.take().unwrap(), &scene.store);
+
+    let shrunk = scene.settings.clone().nodes(1 - node..=1 - node);
+    let safe_from = Namespace::open(&shrunk).unwrap().update(&shrunk, &*scene.process.host).unwrap().unwrap();
+    let pause = safe_from.nanos() - scene.process.host.wall();
+    scene.process.host.advance(pause);
+    scene.process.answer(old_range);
+    scene.pass_seconds(1);
+    assert_eq!(scene.status().nodes, [1 - node]);
+}
+
+#[test]
+fn fence_refuses_a_clock_far_from_the_stores_and_goes_by_the_later_one() {
+    let scene = Scene::new(Generator::builder());
+    scene.store.state().clock = Some(START + DAY);
+    let fence_at = |wall| Namespace::open(&scene.settings).unwrap().fence(&scene.settings, &*SimHost::new(wall, 0));
+    assert_eq!(fence_at(START).unwrap_err().kind(), ErrorKind::Clock);
+    assert_eq!((fence_at(START + DAY - 9 * SECOND).unwrap().nanos() - START - DAY) / SECOND, 190);
+}
+
+#[test]
+fn three_hundred_replicas_in_a_crash_loop_never_drain_512_nodes() {
+    const STEP: Nanos = SECOND / 5;
+    const STEPS_ALIVE: usize = 10;
+    const STARTS_PER_STEP: u64 = 300 / (12 * 5);
+    let mut scene = Scene::new(Generator::builder().nodes(0..=511));
+    let mut alive = std::collections::VecDeque::<Vec<Process>>::new();
+    for step in 0..3600 * 5 {
+        scene.pass(STEP);
+        // Each lives just long enough to renew, which is the worst case.
+        for process in alive.iter_mut().flatten() {
+            process.host.advance(STEP);
+            process.settle(&scene.store);
+        }
+        alive.truncate(STEPS_ALIVE - 1);
+        let start = |number| {
+            let mut process = Process::start(number, &scene.settings, SimHost::new(scene.process.host.wall(), number));
+            process.settle(&scene.store);
+            process.call(&mut scene.ledger).unwrap().unwrap();
+            process
+        };
+        alive.push_front((0..STARTS_PER_STEP).map(|index| 2 + step * STARTS_PER_STEP + index).map(start).collect());
+    }
+    assert_eq!(scene.ledger.len(), 90_000);
 }

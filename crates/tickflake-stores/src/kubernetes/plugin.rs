@@ -1,0 +1,92 @@
+//! A kubeconfig's `exec` plugin, as the hosted clusters use to log in.
+
+use std::{
+    convert::Infallible,
+    io,
+    path::PathBuf,
+    process::{Command, Output, Stdio},
+    sync::Mutex,
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tickflake::{__private::PerProcess, Timestamp};
+
+use crate::network::{Fault, Outcome};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// A credential that is revoked early is replaced within this long.
+const LONGEST_REUSE_MS: i64 = 300_000;
+const EXPIRY_MARGIN_MS: i64 = 30_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Plugin {
+    api_version: String,
+    pub command: PathBuf,
+    args: Option<Vec<String>>,
+    env: Option<Vec<Variable>>,
+    /// The last credential, and the Unix milliseconds until which to reuse it. Locked during a run.
+    #[serde(skip)]
+    cache: PerProcess<Mutex<(Value, i64)>>,
+}
+
+#[derive(Deserialize)]
+struct Variable {
+    name: String,
+    value: String,
+}
+
+impl Plugin {
+    /// The `status` of an ExecCredential. One that comes too late for this call serves the next.
+    pub fn credential(&self) -> Outcome<Value> {
+        let Ok(cache) = self.cache.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+        let mut cache = cache.try_lock().map_err(|_| Fault::passing("the login plugin is still running"))?;
+        let now = Timestamp::now().unix_ms();
+        if now >= cache.1 {
+            let status = self.run()?;
+            let expiry = status["expirationTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+            *cache =
+                (status, expiry.map_or(i64::MAX, |time| time.unix_ms() - EXPIRY_MARGIN_MS).min(now + LONGEST_REUSE_MS));
+        }
+        Ok(cache.0.clone())
+    }
+
+    fn run(&self) -> Outcome<Value> {
+        // What it printed may be a secret.
+        let failed = |cause: String| {
+            Fault::lasting(format_args!("the login plugin {} failed: {cause}; run it by hand", self.command.display()))
+        };
+        let output = self.output().map_err(|cause| failed(cause.to_string()))?;
+        match serde_json::from_slice::<Value>(&output.stdout) {
+            Ok(credential) if output.status.success() => Ok(credential["status"].clone()),
+            _ => Err(failed(format!("{}, and no credential", output.status))),
+        }
+    }
+
+    fn output(&self) -> io::Result<Output> {
+        let request =
+            json!({ "apiVersion": self.api_version, "kind": "ExecCredential", "spec": { "interactive": false } });
+        let mut child = Command::new(&self.command)
+            .args(self.args.iter().flatten())
+            .envs(self.env.iter().flatten().map(|variable| (&variable.name, &variable.value)))
+            .env("KUBERNETES_EXEC_INFO", request.to_string())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        // A credential is far smaller than a pipe, so it can be read afterwards.
+        let start = Instant::now();
+        while child.try_wait()?.is_none() {
+            if start.elapsed() > TIME_LIMIT {
+                child.kill()?;
+                child.wait()?;
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+        child.wait_with_output()
+    }
+}
