@@ -19,8 +19,8 @@
 //! [`Generator`] reserves a node number for a window of ticks in its [`Store`] before it uses any
 //! of them.
 //!
-//! A [`Directory`] covers one host. Generators on different stores stay apart only if their node
-//! numbers do not overlap.
+//! A [`Directory`] covers one host; the `tickflake-stores` crate has stores for a fleet. Generators
+//! on different stores stay apart only if their node numbers do not overlap.
 //!
 //! # Features
 //!
