@@ -24,7 +24,7 @@ fn error_ms(generator: &Generator, next: impl FnOnce() -> tickflake::Result<Id>)
 pub fn timestamps() {
     let (_folder, generator) = subjects::ours(WIDE, 1);
     let mut cursor = generator.cursor();
-    // The slower paces never use up a loan, so they depend on the ticker alone.
+    // Busy, only just busy, and quiet.
     for (pace, gap_us, uses_cursor) in
         [("flat out", 0, false), ("every 5 µs", 5, false), ("every 5 µs, cursor", 5, true), ("every 1 ms", 1000, false)]
     {

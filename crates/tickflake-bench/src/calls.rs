@@ -98,9 +98,17 @@ pub fn cursor() {
 }
 
 pub fn fill() {
+    // 22 bits allow no less than 0.24 ns per ID, which tickflake reaches.
+    for sequence_bits in [22, 24] {
+        fill_with(sequence_bits);
+    }
+}
+
+fn fill_with(sequence_bits: u8) {
     const BATCH: usize = 1024;
     const BATCHES: u64 = 50_000;
-    let ((_folder, ours), me) = (subjects::ours(WIDE, 1), subjects::snowflake_me(22));
+    let (_folder, ours) = subjects::ours(&format!("time:{},sequence:{sequence_bits}", 63 - sequence_bits), 1);
+    let me = subjects::snowflake_me(sequence_bits);
     let mut ours = || {
         ns_per_id(1, BATCHES * BATCH as u64, || {
             let mut ids = vec![Id::default(); BATCH];
@@ -121,5 +129,5 @@ pub fn fill() {
         })
     };
     let [ours, me] = interleaved(ROUNDS, [&mut ours, &mut me]);
-    compare("`fill` of 1,024, per ID", "ns", ours, ("snowflake_me", me), AsFast(3.0));
+    compare(&format!("`fill` of 1,024, per ID, {sequence_bits} bits"), "ns", ours, ("snowflake_me", me), AsFast(3.0));
 }

@@ -33,10 +33,10 @@ pub fn ferroid_clock() -> MonotonicClock {
 pub fn snowflake_me(sequence_bits: u8) -> snowflake_me::Snowflake {
     snowflake_me::Snowflake::builder()
         .start_time(EPOCH_MS as i64)
-        .bit_len_time(41)
+        .bit_len_time(41.min(63 - sequence_bits))
         .bit_len_sequence(sequence_bits)
         .bit_len_data_center_id(0)
-        .bit_len_machine_id(22 - sequence_bits)
+        .bit_len_machine_id(22_u8.saturating_sub(sequence_bits))
         .machine_id(&|| Ok(0))
         .data_center_id(&|| Ok(0))
         .finalize()

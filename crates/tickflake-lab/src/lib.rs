@@ -12,3 +12,7 @@ pub use clock::ShiftedClock;
 pub use process::{Process, eventually, free_port, output_of};
 pub use proxy::{Link, Proxy};
 pub use server::{Kind, PASSWORD, Server};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryPage;

@@ -10,6 +10,9 @@ const SHUT: u64 = 1 << 63;
 /// With longer steps, 2^31 threads that fail at once could carry [`SHUT`] round to zero.
 pub(crate) const MAX_STEP: u64 = 1 << 32;
 
+/// Each stamp is at least this far below the one before.
+pub(crate) const STAMP_GAP: u64 = 8192;
+
 /// `count` IDs, `step` apart. `step` is a power of two.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Run {
@@ -53,7 +56,8 @@ impl Run {
 pub(crate) struct Lane<W = AtomicU64> {
     next: OwnCacheLine<W>,
     limit: W,
-    /// Non-zero and unchanged for as long as IDs drawn earlier are still of the present tick.
+    /// Unchanged for as long as IDs drawn earlier are still of the present tick. After that it is
+    /// zero, or lower by [`STAMP_GAP`] or more.
     stamp: W,
 }
 
@@ -105,8 +109,8 @@ impl<W: Word> Lane<W> {
 
     /// The lane must be shut, and `run` must end no lower than any run lent before.
     pub(super) fn lend(&self, run: Run) {
-        // A forked child inherits this count, so its stamps differ from any that its cursors hold.
-        static STAMPS: AtomicU64 = AtomicU64::new(1);
+        // A forked child inherits this count, so its stamps are below any that its cursors hold.
+        static STAMPS: AtomicU64 = AtomicU64::new(u64::MAX);
 
         let limit = run.end() - run.step + 1;
         assert!((self.limit.load(Relaxed)..=SHUT).contains(&limit), "a falling limit could repeat an ID");
@@ -114,7 +118,7 @@ impl<W: Word> Lane<W> {
         self.next.0.swap(run.first, Relaxed);
         self.limit.store(limit, Release);
         if self.stamp() == 0 {
-            self.stamp.store(STAMPS.fetch_add(1, Relaxed), Release);
+            self.stamp.store(STAMPS.fetch_sub(STAMP_GAP, Relaxed), Release);
         }
     }
 

@@ -197,7 +197,7 @@ fn a_cursors_block_is_never_kept_under_a_later_ticks_stamp() {
         shared.end_tick();
         let newer = shared.next_id(1).unwrap();
         if let Some((block, stamp)) = cursor.join().unwrap() {
-            assert!(block.first > newer || (block.end() <= newer && stamp != shared.lane.stamp()));
+            assert!(block.first > newer || (block.end() <= newer && stamp - block.count >= shared.lane.stamp()));
         }
     });
 }

@@ -13,7 +13,7 @@ mod tick;
 
 use std::sync::Arc;
 
-pub(crate) use lane::{EMPTY_LANE, Lane, Run};
+pub(crate) use lane::{EMPTY_LANE, Lane, Run, STAMP_GAP};
 use lane::{MAX_STEP, Word};
 use queue::Queue;
 pub(crate) use queue::Ticket;
@@ -30,8 +30,9 @@ use crate::{
 
 /// Below this many calls in a tick, reading the clock for each is cheaper than waking the ticker.
 pub(crate) const BUSY_CALLS: u32 = 32;
-/// Busy callers come back to the clock after this many IDs, even if the ticker is kept off the CPU.
-const LONGEST_LOAN: u64 = 1 << 16;
+/// A loan is half as many IDs as the tick has issued so far, within these bounds. So steady callers
+/// are back at the clock within half a tick, even if the ticker is kept off the CPU.
+const LOAN_SIZES: (u64, u64) = (16, 1 << 16);
 /// However long a tick is, the clock is read this often.
 const LONGEST_LOAN_TIME: Nanos = 10 * NANOS_PER_MS;
 
@@ -180,8 +181,8 @@ impl Engine {
             return;
         }
         let Some(rest) = self.ids.run().filter(|rest| rest.step == step) else { return };
-        // Moves only forward: the rest of a run starts no lower than it did at the last loan.
-        let run = rest.split_off(LONGEST_LOAN);
+        // Neither the start nor the size is less than at this run's last loan, so the limit never falls.
+        let run = rest.split_off(((self.issued - self.issued_before_this_tick) / 2).clamp(LOAN_SIZES.0, LOAN_SIZES.1));
         lane.lend(run);
         self.issued += run.count;
         self.lane_is_open = true;

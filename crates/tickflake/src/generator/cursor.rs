@@ -1,9 +1,10 @@
 use std::fmt;
 
 use super::Generator;
-use crate::{Id, Result, engine::Lane};
-
-const LARGEST_BLOCK: u64 = 8192;
+use crate::{
+    Id, Result,
+    engine::{Lane, STAMP_GAP},
+};
 
 /// One thread's handle on a [`Generator`], with no atomic write per ID.
 ///
@@ -17,23 +18,28 @@ pub struct Cursor {
     source: Box<Source>,
 }
 
-/// The IDs from `next` up to `end`, good while the lane shows `stamp`.
-#[derive(Clone, Copy, Default)]
+/// IDs from `next`, good while `count` is below the lane's stamp.
+///
+/// `count` starts as far below the stamp as there are IDs, and stamps only fall. So one comparison
+/// notices a block that is used up, the end of a tick, a close and a fork.
+#[derive(Clone, Copy)]
 struct Block {
     next: u64,
-    end: u64,
-    stamp: u64,
+    count: u64,
 }
 
 struct Source {
     generator: Generator,
     block_size: u64,
+    /// The count at which the block is used up.
+    last_count: u64,
 }
 
 impl Cursor {
     pub(super) fn new(generator: Generator) -> Self {
         let (lane, step) = (generator.lane, generator.step);
-        Self { block: Block::default(), lane, step, source: Box::new(Source { generator, block_size: 1 }) }
+        let source = Box::new(Source { generator, block_size: 1, last_count: 0 });
+        Self { block: Block { next: 0, count: u64::MAX }, lane, step, source }
     }
 
     /// The next ID. Waits as [`Generator::next_id`] does.
@@ -50,13 +56,12 @@ impl Cursor {
 
     #[inline]
     fn next_or(&mut self, single: fn(&Generator) -> Result<Id>) -> Result<Id> {
-        let Block { next, end, stamp } = self.block;
-        if next >= end || self.lane.stamp() != stamp {
-            self.block = self.source.refill(next >= end, single)?;
+        if self.block.count >= self.lane.stamp() {
+            self.block = self.source.refill(self.block.count, single)?;
         }
-        let id = self.block.next;
-        self.block.next = id + self.step;
-        Ok(Id::from_u64(id))
+        let Block { next, count } = self.block;
+        self.block = Block { next: next + self.step, count: count + 1 };
+        Ok(Id::from_u64(next))
     }
 
     /// This cursor as a forked child would find it.
@@ -68,18 +73,18 @@ impl Cursor {
 
 impl Source {
     #[cold]
-    fn refill(&mut self, used_up: bool, single: fn(&Generator) -> Result<Id>) -> Result<Block> {
+    fn refill(&mut self, count: u64, single: fn(&Generator) -> Result<Id>) -> Result<Block> {
         let Generator { lane, step, shard_bits, .. } = self.generator;
         // Small against the tick, so that one cursor's leftovers cannot starve the others.
-        let largest = (self.generator.layout().ids_per_tick() / 16).clamp(1, LARGEST_BLOCK);
-        let size = if used_up { (self.block_size * 2).min(largest) } else { self.block_size.div_ceil(2) };
+        let largest = (self.generator.layout().ids_per_tick() / 16).clamp(1, STAMP_GAP);
+        let size =
+            if count >= self.last_count { (self.block_size * 2).min(largest) } else { self.block_size.div_ceil(2) };
         if let Some((run, stamp)) = lane.draw_stamped(step, size) {
-            self.block_size = size;
-            return Ok(Block { next: run.first | shard_bits, end: run.end() + shard_bits, stamp });
+            (self.block_size, self.last_count) = (size, stamp);
+            return Ok(Block { next: run.first | shard_bits, count: stamp - run.count });
         }
         self.block_size = size.min(self.block_size);
-        let next = single(&self.generator)?.as_u64();
-        Ok(Block { next, end: next + step, stamp: 0 })
+        Ok(Block { next: single(&self.generator)?.as_u64(), count: u64::MAX - 1 })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The public handle, and the threads, locks and waits around the engine.
 
+mod batch;
 mod cursor;
 mod future;
 mod home;
@@ -168,11 +169,7 @@ impl Generator {
     /// Writes `run` at the front of `ids`, and returns the rest.
     fn write<'a>(&self, run: Run, ids: &'a mut [Id]) -> &'a mut [Id] {
         let (front, rest) = ids.split_at_mut(run.count as usize);
-        let mut bits = run.first | self.shard_bits;
-        for id in front {
-            *id = Id::from_u64(bits);
-            bits += run.step;
-        }
+        batch::write(front, run.first | self.shard_bits, run.step);
         rest
     }
 

@@ -83,14 +83,13 @@ fn a_waiting_call_is_served_before_later_ones() {
 #[test]
 fn after_a_busy_spell_and_a_rest_timestamps_move_on() {
     let (_folder, builder) = on_directory();
-    let generator = builder.layout(layout("time:41,sequence:22")).build().unwrap();
-    let mut cursor = generator.cursor();
-    for _ in 0..20 {
-        (0..1000).for_each(|_| _ = cursor.next_id().unwrap());
-        let rested = Timestamp::from_unix_ms(Timestamp::now().unix_ms() + 1);
-        // At a call every 2 ms, the IDs that are on loan would last for minutes.
-        eventually(|| generator.layout().decode(cursor.next_id().unwrap()).time() >= rested);
-        assert!(generator.status().ids_issued < 20 * 4000);
+    let generator = builder.layout(layout("time:36,sequence:26,tick=100ms")).build().unwrap();
+    let (mut cursor, mut batch) = (generator.cursor(), vec![Id::default(); 10_000]);
+    for _ in 0..5 {
+        (0..32).for_each(|_| generator.fill(&mut batch).unwrap());
+        let busy = generator.layout().decode(cursor.next_id().unwrap()).tick();
+        // At a call every 2 ms, the 65,536 IDs that are on loan would outlast the test's patience.
+        eventually(|| generator.layout().decode(cursor.next_id().unwrap()).tick() > busy);
     }
 }
 
