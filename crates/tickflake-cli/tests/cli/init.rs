@@ -1,5 +1,5 @@
 use tickflake::Timestamp;
-use tickflake_lab::{Kind, PASSWORD, Server, free_port};
+use tickflake_lab::{Kind, PASSWORD, Server, ShiftedClock, free_port};
 
 use crate::sandbox::*;
 
@@ -46,8 +46,11 @@ fn two_regions_keep_to_their_ranges_and_a_range_can_move() {
     at(0, "init --nodes 0-1023").assert_fails(1, &["nodes 0-511", "--update"]);
     at(0, "init --layout twitter").assert_fails(1, &["has layout"]);
 
-    let mut all =
-        Running::start(sandbox.command("new -n 1000000000 --hold 512").env("TICKFLAKE_STORE", servers[0].url()));
+    // A fast clock lengthens its windows, so that none lapses on a loaded machine.
+    let (clock, mut command) = (ShiftedClock::new(), sandbox.command("new -n 1000000000 --hold 512 --claim-wait 60s"));
+    clock.shift_to(9000);
+    clock.apply_to(command.env("TICKFLAKE_STORE", servers[0].url()));
+    let mut all = Running::start(&mut command);
     all.read(1);
     at(0, "new --claim-wait 0").assert_fails(75, &["no free node number among nodes 0-511"]);
     assert!(at(1, "new").node() >= 512);

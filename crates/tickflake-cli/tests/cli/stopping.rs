@@ -41,8 +41,16 @@ fn a_closed_pipe_releases_the_window_and_ends_quietly() {
 fn kill_9_keeps_the_node_until_its_window_ends() {
     let (sandbox, mut ids) = (Sandbox::new(), Vec::new());
     for _ in 0..5 {
-        let mut process =
-            Running::start(sandbox.command(ENDLESS).args(["--node", "3", "--window", "500ms", "--max-lead", "300ms"]));
+        let mut process = Running::start(sandbox.command(ENDLESS).args([
+            "--node",
+            "3",
+            "--window",
+            "500ms",
+            "--max-lead",
+            "300ms",
+            "--max-wait",
+            "30s",
+        ]));
         ids.extend(process.read(3000));
         process.signal(libc::SIGKILL);
         ids.extend(process.read(usize::MAX));

@@ -12,7 +12,13 @@ use super::report::{Run, true_time_us};
 pub fn work(url: &str) -> io::Result<()> {
     let builder = Generator::builder().store(tickflake_stores::open(url).map_err(io::Error::other)?);
     let builder = if url == "memory:" { builder.node(0) } else { builder };
-    let generator = crate::eventually(|| builder.clone().claim_wait(Duration::from_secs(3600)).build());
+    // Half of the workers are spares, which wait here until a number is free or the drill ends them.
+    let generator = loop {
+        match builder.build() {
+            Ok(generator) => break generator,
+            Err(_) => thread::sleep(Duration::from_millis(100)),
+        }
+    };
     let (mut ids, mut stdout) = ([Id::default(); 2048], io::stdout().lock());
     loop {
         let called_us = true_time_us();

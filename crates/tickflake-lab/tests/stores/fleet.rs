@@ -83,8 +83,8 @@ pub fn works_in_forked_children(server: &Server) {
 pub fn a_holder_that_is_cut_off_is_replaced_and_recovers(server: &Server) {
     let proxy = Proxy::to(server.ports[0]);
     let builder = |url: &str| on(url).namespace("one-node").claim_wait(PATIENT).max_wait(Duration::ZERO);
-    builder(&server.url()).nodes(0..=0).window(3 * WINDOW).init().unwrap();
-    let first = builder(&server.url_through(&[proxy.port])).build().unwrap();
+    builder(&server.url()).nodes(0..=0).init().unwrap();
+    let first = builder(&server.url_through(&[proxy.port])).window(WINDOW).build().unwrap();
     let mut ids = some_ids(&first);
 
     proxy.set(Link::HalfOpen);

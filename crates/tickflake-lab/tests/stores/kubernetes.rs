@@ -38,7 +38,7 @@ pub fn check_every_login(server: &Server) {
 /// A mount namespace of its own gives a worker the files that the kubelet would.
 fn in_a_pod(server: &Server) {
     let script = "account=/var/run/secrets/kubernetes.io/serviceaccount; mount -t tmpfs none /var/run && mkdir -p $account \
-                  && cp ca.pem $account/ca.crt && cp token $account && \"$0\" --worker k8s://ids | head -c 32 | wc -c";
+                  && cp ca.pem $account/ca.crt && cp token $account && timeout 120 \"$0\" --worker k8s://ids | head -c 32 | wc -c";
     let mut pod = Command::new("unshare");
     pod.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_drill")])
         .current_dir(server.path(""));

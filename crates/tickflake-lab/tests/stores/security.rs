@@ -1,10 +1,15 @@
 //! Wrong credentials and certificates, on a server that checks them.
 
-use std::{fs, thread, time::Duration};
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
+
+use tickflake::{Key, Swap};
 
 use tickflake_lab::{Kind, PASSWORD, Server};
 
-use crate::{assert_refused, on, open, probe};
+use crate::{PATIENT, assert_refused, on, open, probe};
 
 pub fn check(server: &Server) {
     // This binary links two providers, so anything that relied on the default would have panicked.
@@ -37,9 +42,10 @@ pub fn check(server: &Server) {
         Kind::Etcd => {
             probe(&url.replace(&format!("ids:{PASSWORD}@"), "")).unwrap();
             // One connection, kept busy for longer than its token lasts.
-            let builder = tickflake::Generator::builder().store(open(&url));
-            for _ in 0..8 {
-                builder.resolve_layout().unwrap();
+            let store = open(&url);
+            for name in 0..8 {
+                let key = Key { namespace: "token", name: &name.to_string() };
+                assert!(matches!(store.swap(key, None, "1", Instant::now() + PATIENT).unwrap(), Swap::Stored(_)));
                 thread::sleep(Duration::from_millis(500));
             }
         }

@@ -5,7 +5,7 @@
 
 use prost::Message;
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct AuthenticateRequest {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -13,13 +13,13 @@ pub struct AuthenticateRequest {
     pub password: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct AuthenticateResponse {
     #[prost(string, tag = "2")]
     pub token: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct RangeRequest {
     #[prost(bytes = "vec", tag = "1")]
     pub key: Vec<u8>,
@@ -27,13 +27,13 @@ pub struct RangeRequest {
     pub range_end: Vec<u8>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct RangeResponse {
     #[prost(message, repeated, tag = "2")]
     pub kvs: Vec<KeyValue>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct KeyValue {
     #[prost(bytes = "vec", tag = "1")]
     pub key: Vec<u8>,
@@ -41,7 +41,7 @@ pub struct KeyValue {
     pub value: Vec<u8>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct TxnRequest {
     #[prost(message, repeated, tag = "1")]
     pub compare: Vec<Compare>,
@@ -49,7 +49,7 @@ pub struct TxnRequest {
     pub success: Vec<RequestOp>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct TxnResponse {
     #[prost(bool, tag = "2")]
     pub succeeded: bool,
@@ -59,7 +59,7 @@ pub const COMPARE_CREATE_REVISION: i32 = 1;
 pub const COMPARE_VALUE: i32 = 3;
 
 /// A test for equality, which is the default.
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Compare {
     #[prost(int32, tag = "2")]
     pub target: i32,
@@ -71,13 +71,13 @@ pub struct Compare {
     pub value: Option<Vec<u8>>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct RequestOp {
     #[prost(message, optional, tag = "2")]
     pub request_put: Option<PutRequest>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct PutRequest {
     #[prost(bytes = "vec", tag = "1")]
     pub key: Vec<u8>,

@@ -53,12 +53,8 @@ impl Backend for Etcd {
         };
         let grpc = Grpc::new(connect.await.map_err(|cause| Fault::transport(&cause))?)
             .max_decoding_message_size(MAX_REPLY_BYTES);
-        let mut session = Session { grpc, prefix: self.prefix.clone(), token: None };
-        if let Some((name, password)) = self.login.clone() {
-            let reply: AuthenticateResponse =
-                session.call("/etcdserverpb.Auth/Authenticate", AuthenticateRequest { name, password }).await?;
-            session.token = Some(reply.token.parse().map_err(|_| Fault::passing("etcd sent an unusable token"))?);
-        }
+        let mut session = Session { grpc, prefix: self.prefix.clone(), login: self.login.clone(), token: None };
+        session.log_in().await?;
         Ok(session)
     }
 }
@@ -66,25 +62,48 @@ impl Backend for Etcd {
 pub(crate) struct Session {
     grpc: Grpc<Channel>,
     prefix: String,
-    /// When it expires the call fails, and the next connection gets a new one.
+    login: Option<(String, String)>,
     token: Option<AsciiMetadataValue>,
 }
 
 impl Session {
+    async fn log_in(&mut self) -> Outcome<()> {
+        let Some((name, password)) = self.login.clone() else { return Ok(()) };
+        self.token = None;
+        let reply = self.send("/etcdserverpb.Auth/Authenticate", AuthenticateRequest { name, password }).await;
+        let AuthenticateResponse { token } = reply.map_err(fault)?;
+        self.token = Some(token.parse().map_err(|_| Fault::passing("etcd sent an unusable token"))?);
+        Ok(())
+    }
+
     async fn call<R: Message + Default + 'static>(
         &mut self,
         method: &'static str,
-        message: impl Message + 'static,
+        message: impl Message + Clone + 'static,
     ) -> Outcome<R> {
+        match self.send(method, message.clone()).await {
+            // The token has expired. The request was turned away, so even a write can be sent again.
+            Err(status) if status.code() == Code::Unauthenticated => {
+                self.log_in().await?;
+                self.send(method, message).await.map_err(fault)
+            }
+            reply => reply.map_err(fault),
+        }
+    }
+
+    async fn send<R: Message + Default + 'static>(
+        &mut self,
+        method: &'static str,
+        message: impl Message + 'static,
+    ) -> Result<R, Status> {
         let mut request = Request::new(message);
         // A member that is cut off from its leader then refuses at once.
         request.metadata_mut().insert("hasleader", MetadataValue::from_static("true"));
         if let Some(token) = &self.token {
             request.metadata_mut().insert("token", token.clone());
         }
-        self.grpc.ready().await.map_err(|cause| Fault::transport(&cause))?;
-        let reply = self.grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await;
-        Ok(reply.map_err(fault)?.into_inner())
+        self.grpc.ready().await.map_err(|cause| Status::from_error(cause.into()))?;
+        Ok(self.grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
     }
 
     async fn range(&mut self, key: String, range_end: String) -> Outcome<Vec<KeyValue>> {
