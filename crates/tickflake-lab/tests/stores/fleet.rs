@@ -126,7 +126,10 @@ pub fn restore_and_wipe(mut server: Server) {
     eventually(|| (running.status().windows_granted > granted + 1).then_some(()).ok_or("not renewed"));
     let mut ids = some_ids(&running);
     let reports = |part: &str| {
-        eventually(|| running.status().problem.filter(|it| it.to_string().contains(part)).ok_or(running.status()))
+        eventually(|| match running.status().problem {
+            Some(problem) if problem.to_string().contains(part) => Ok(()),
+            other => Err(other),
+        })
     };
 
     server.restore("older");
