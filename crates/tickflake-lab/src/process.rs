@@ -54,6 +54,12 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.signal(self.last_signal);
+        // A signal that can be ignored may have been, by whatever started the tests.
+        let give_up = Instant::now() + Duration::from_secs(10);
+        while self.is_running() && Instant::now() < give_up {
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.signal(libc::SIGKILL);
         let _ = self.child.wait();
     }
 }

@@ -184,7 +184,7 @@ impl Server {
     pub fn spawn(&self, line: &str) -> Process {
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         // Sent to PostgreSQL, SIGQUIT is a crash that takes its child processes with it.
-        let last_signal = if self.kind == Kind::Postgres { libc::SIGQUIT } else { libc::SIGKILL };
+        let last_signal = if line.starts_with("postgres ") { libc::SIGQUIT } else { libc::SIGKILL };
         Process::start(self.command(&format!("exec {line}")).stdout(log.try_clone().unwrap()).stderr(log), last_signal)
     }
 
