@@ -35,7 +35,7 @@ impl Backend for Etcd {
     const UNCHECKED: Option<&str> = Some("fsync on (the default)");
 
     fn configure(url: &mut Url) -> Result<Self> {
-        let prefix = format!("/{}", if url.path.is_empty() { "tickflake" } else { &url.path });
+        let prefix = url.root();
         Ok(Self { endpoints: url.endpoints(2379), prefix, login: url.take_login()?, tls: Tls::configure(url, false)? })
     }
 

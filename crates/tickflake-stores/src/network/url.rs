@@ -77,6 +77,11 @@ impl Url {
         Ok(self.endpoints(default_port))
     }
 
+    /// Where records go in a store whose keys are paths.
+    pub fn root(&self) -> String {
+        format!("/{}", if self.path.is_empty() { "tickflake" } else { &self.path })
+    }
+
     /// The name after the `//`, if that is all there is before the options.
     pub fn bare_name(&self) -> Option<&str> {
         let is_bare = self.user.is_none() && self.password.is_none() && self.path.is_empty();

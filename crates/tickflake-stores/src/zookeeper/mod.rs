@@ -25,7 +25,7 @@ impl Backend for ZooKeeper {
     const UNCHECKED: Option<&str> = Some("forceSync on (the default)");
 
     fn configure(url: &mut Url) -> Result<Self> {
-        let root = format!("/{}", if url.path.is_empty() { "tickflake" } else { &url.path });
+        let root = url.root();
         Ok(Self { endpoints: url.endpoints(2181), root, login: url.take_login()?, tls: Tls::configure(url, false)? })
     }
 

@@ -43,17 +43,14 @@ impl Plan {
         namespace: &str,
         record: &NamespaceRecord,
     ) -> Result<Self> {
-        let asked = NodeSet::allowed_by(settings, &layout)?;
-        let (mut asked, mut nodes) = (
-            asked,
-            asked.within(&record.nodes).ok_or_else(|| {
-                Error::invalid(format!(
-                    "namespace {namespace} allows nodes {} to {}, and not {asked}; choose within that",
-                    record.nodes.start(),
-                    record.nodes.end()
-                ))
-            })?,
-        );
+        let mut asked = NodeSet::allowed_by(settings, &layout)?;
+        let mut nodes = asked.within(&record.nodes).ok_or_else(|| {
+            Error::invalid(format!(
+                "namespace {namespace} allows nodes {} to {}, and not {asked}; choose within that",
+                record.nodes.start(),
+                record.nodes.end()
+            ))
+        })?;
 
         let shared = scope == Scope::Network;
         let (mut first_node, mut warning) = ((!shared).then_some(record.first_node), None);

@@ -5,7 +5,7 @@ use crate::{
     Builder, Error, ErrorKind, Id, Layout, Result, Swap, Timestamp,
     config::NodeSet,
     generator::Host,
-    protocol::NOTICE,
+    protocol::{NOTICE, clocks_agree},
     record::{self, Caps, NamespaceRecord, NodeRecord, Nonce, Record},
     time::{Nanos, friendly, nanos, unix_nanos},
 };
@@ -88,9 +88,7 @@ impl Namespace {
         let (before, store_time, after) = (host.wall(), self.store.clock(deadline())?.map(unix_nanos), host.wall());
         let max_skew = record.caps.max_skew;
         match store_time {
-            Some(time) if !(before - nanos(max_skew)..=after + nanos(max_skew)).contains(&time) => {
-                Err(skewed(after, time, max_skew))
-            }
+            Some(time) if !clocks_agree(before..=after, time, nanos(max_skew)) => Err(skewed(after, time, max_skew)),
             _ => Ok(after.max(store_time.unwrap_or(after))),
         }
     }

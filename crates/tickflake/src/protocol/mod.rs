@@ -28,7 +28,7 @@ use journal::{Journal, Trouble};
 use message::Seen;
 pub(crate) use message::{Reply, Request};
 use search::{Probe, Search};
-pub(crate) use timeline::Reading;
+pub(crate) use timeline::{Reading, clocks_agree};
 use timeline::{State, Timeline};
 use writes::Write;
 

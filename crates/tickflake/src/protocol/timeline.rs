@@ -1,5 +1,7 @@
 //! The time that a generator goes by: the wall clock, made never to run backwards.
 
+use std::ops::RangeInclusive;
+
 use crate::{
     ClockFault,
     config::Plan,
@@ -78,8 +80,7 @@ impl Timeline {
     /// monotonic clock, and follows it if they agree. Returns whether they do.
     pub fn check_against(&mut self, store_time: Option<Nanos>, asked: Nanos) -> bool {
         let Reading { wall, monotonic } = self.last;
-        let plausible = wall - (monotonic - asked) - self.max_skew..=wall + self.max_skew;
-        let agrees = store_time.is_none_or(|time| plausible.contains(&time));
+        let agrees = store_time.is_none_or(|time| clocks_agree(wall - (monotonic - asked)..=wall, time, self.max_skew));
         if agrees {
             self.store_clock = if store_time.is_some() { StoreClock::Agreed } else { StoreClock::Absent };
             if self.state == State::JumpedAhead {
@@ -88,4 +89,9 @@ impl Timeline {
         }
         agrees
     }
+}
+
+/// Whether the store's clock, read at some point while ours went through `ours`, is near enough.
+pub(crate) fn clocks_agree(ours: RangeInclusive<Nanos>, stores: Nanos, max_skew: Nanos) -> bool {
+    (ours.start() - max_skew..=ours.end() + max_skew).contains(&stores)
 }
