@@ -6,7 +6,9 @@ use crate::eventually;
 
 pub struct MySql;
 
-const COMMON: &str = "--no-defaults --user=\"$(id -un)\" --datadir=\"$PWD/data/my\" --innodb-log-file-size=8M";
+/// A server that starts deletes every temporary table in its `tmpdir`, so each needs its own.
+const COMMON: &str =
+    "--no-defaults --user=\"$(id -un)\" --datadir=\"$PWD/data/my\" --tmpdir=\"$PWD\" --innodb-log-file-size=8M";
 
 pub fn client(server: &Server) -> String {
     format!("mariadb --no-defaults -u root -S {} -N -e", server.path("socket").display())
