@@ -28,6 +28,11 @@ impl Failure {
         Self::Error { status: USAGE, message: message.to_string() }
     }
 
+    #[cfg(not(all(feature = "client", feature = "mysql", feature = "server")))]
+    pub fn left_out(what: &str, feature: &str) -> Self {
+        Self::usage(format!("this build leaves {what} out; build with --features {feature}"))
+    }
+
     pub fn report(self) -> ExitCode {
         let Self::Error { status, message } = self else { return ExitCode::SUCCESS };
         output::error(message);

@@ -2,16 +2,15 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
-use tickflake::{Layout, Timestamp};
+use tickflake::{__private::LayoutReport, Layout, Timestamp};
 
 use crate::{
     failure::Failure,
-    output::{self, Exact},
+    output::{self, grouped},
     settings::Settings,
 };
 
-const YEAR_MS: f64 = 365.2425 * 86_400_000.0;
+pub const YEAR_MS: f64 = 365.2425 * 86_400_000.0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +26,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
     settings.layout = args.described.clone().or(settings.layout);
     let layout = settings.builder()?.resolve_layout()?;
     let now = Timestamp::now();
-    let years_left = (layout.end().unix_ms() as f64 - now.unix_ms() as f64) / YEAR_MS;
+    let (years_left, report) = (years_left(&layout, now), LayoutReport::of(&layout));
     match layout.check_usable_at(now) {
         Err(error) => tracing::warn!("{error}"),
         Ok(()) if years_left < 1.0 => tracing::warn!("this layout ends within a year, at {}", layout.end()),
@@ -35,15 +34,15 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
     }
     let mut out = io::stdout().lock();
     if args.json {
-        return Ok(output::json_line(&mut out, &as_json(&layout))?);
+        return Ok(output::json_line(&mut out, &report)?);
     }
 
     let name = layout.preset_name().map(|name| format!("{name}: ")).unwrap_or_default();
     writeln!(out, "{name}{layout}\n\n{}\n", diagram(&layout))?;
-    let rate = ids_per_second(&layout);
+    let rate = report.ids_per_second;
     let rate = if rate < 100.0 { format!("{rate:.2}") } else { grouped(rate as u128) };
-    writeln!(out, "IDs per second  {rate} per node ({} per tick)", grouped(layout.ids_per_tick().into()))?;
-    writeln!(out, "nodes           {}", grouped(layout.node_count().into()))?;
+    writeln!(out, "IDs per second  {rate} per node ({} per tick)", grouped(layout.ids_per_tick()))?;
+    writeln!(out, "nodes           {}", grouped(layout.node_count()))?;
     if let Some(shard) = layout.field("shard") {
         writeln!(out, "shards          {}", grouped(u128::from(shard.max()) + 1))?;
     }
@@ -52,26 +51,8 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
     Ok(writeln!(out, "end             {} ({left})", layout.end())?)
 }
 
-fn ids_per_second(layout: &Layout) -> f64 {
-    layout.ids_per_tick() as f64 * 1000.0 / layout.tick().as_millis() as f64
-}
-
-fn as_json(layout: &Layout) -> Value {
-    let fields = layout
-        .fields()
-        .iter()
-        .map(|field| json!({ "name": field.name(), "bits": field.bits(), "shift": field.shift() }));
-    let rate = ids_per_second(layout);
-    json!({
-        "layout": layout.to_string(),
-        "preset": layout.preset_name(),
-        "fields": fields.collect::<Vec<_>>(),
-        "epoch": layout.epoch().to_string(),
-        "tick_ms": layout.tick().as_millis() as u64,
-        "ids_per_second": if rate.fract() == 0.0 && rate < 1e15 { json!(rate as u64) } else { json!(rate) },
-        "nodes": Exact(layout.node_count()),
-        "end": layout.end().to_string(),
-    })
+pub fn years_left(layout: &Layout, now: Timestamp) -> f64 {
+    (layout.end().unix_ms() as f64 - now.unix_ms() as f64) / YEAR_MS
 }
 
 /// A box per field, about as wide as its bits, under its highest and lowest bit numbers.
@@ -89,8 +70,4 @@ fn diagram(layout: &Layout) -> String {
         labels += &format!("|{label:^width$}");
     }
     format!("{}\n{rule}+\n{labels}|\n{rule}+", numbers.trim_end())
-}
-
-fn grouped(number: u128) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
 }

@@ -3,12 +3,9 @@
 use std::io::{self, BufWriter, Write};
 
 use serde_json::json;
-use tickflake::Builder;
+use tickflake::{__private::Exact, Builder};
 
-use crate::{
-    failure::Failure,
-    output::{self, Exact},
-};
+use crate::{failure::Failure, output};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,9 +3,11 @@
 use std::{
     fmt,
     io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use tickflake::Layout;
 use tracing::{Event, Level};
 use tracing_subscriber::{
     Registry,
@@ -20,17 +22,25 @@ pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()>
     out.write_all(b"\n")
 }
 
-/// A JSON number, or a string if JavaScript would round it.
-pub struct Exact(pub u64);
+pub fn grouped(number: impl Into<u128>) -> String {
+    let number = number.into();
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}
 
-impl Serialize for Exact {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0 < 1 << 53 { serializer.serialize_u64(self.0) } else { serializer.collect_str(&self.0) }
-    }
+pub fn layout_name(layout: &Layout) -> String {
+    layout.preset_name().map_or_else(|| layout.to_string(), str::to_owned)
+}
+
+static ERRORS_ARE_LOGGED: AtomicBool = AtomicBool::new(false);
+
+/// Makes errors events of the log, where a plain line would break its format.
+#[cfg(feature = "server")]
+pub fn log_errors() {
+    ERRORS_ARE_LOGGED.store(true, Relaxed);
 }
 
 pub fn error(message: impl fmt::Display) {
-    note(format_args!("error: {message}"));
+    if ERRORS_ARE_LOGGED.load(Relaxed) { tracing::error!("{message}") } else { note(format_args!("error: {message}")) }
 }
 
 /// In one write, so that the messages of parallel runs do not mix.

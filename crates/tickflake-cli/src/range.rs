@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use tickflake::{Layout, Timestamp};
+use tickflake::Timestamp;
 
-use crate::{failure::Failure, output};
+use crate::{failure::Failure, kind::Kind, output, settings::Settings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,18 +13,25 @@ pub struct Args {
     from: Timestamp,
     /// The end, which is not included
     to: Timestamp,
+    /// The kind of ID
+    #[arg(long, default_value = "snowflake")]
+    kind: Kind,
     /// One JSON object in place of two lines
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args, layout: &Layout) -> Result<(), Failure> {
-    let ids = layout.id_range(args.from..args.to)?;
+pub fn run(args: &Args, settings: Settings) -> Result<(), Failure> {
+    let (builder, times) = (settings.builder()?, args.from..args.to);
+    let (from, to) = match args.kind.wide() {
+        Some(kind) => kind.id_range(times).map(|ids| (ids.start.to_string(), ids.end.to_string()))?,
+        None => builder.resolve_layout()?.id_range(times).map(|ids| (ids.start.to_string(), ids.end.to_string()))?,
+    };
     let mut out = io::stdout().lock();
     if args.json {
-        output::json_line(&mut out, &json!({ "from": ids.start, "to": ids.end }))?;
+        output::json_line(&mut out, &json!({ "from": from, "to": to }))?;
     } else {
-        writeln!(out, "{}\n{}", ids.start, ids.end)?;
+        writeln!(out, "{from}\n{to}")?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Settings from a file, then the environment, then flags. The library parses every value.
 
 use std::{
+    collections::BTreeMap,
     env,
     fs::File,
     io::Read,
@@ -14,6 +15,24 @@ use toml::{Table, Value};
 use crate::failure::Failure;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const EXTRAS: &[&str] = &[
+    "ca_file",
+    "drain_delay",
+    "idle_timeout",
+    "key_file",
+    "listen",
+    "log_format",
+    "max_age",
+    "max_connections",
+    "no_auth",
+    "server",
+    "threads",
+    "ticket_servers",
+    "timeout",
+    "tls_cert",
+    "tls_key",
+    "token_file",
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -34,7 +53,7 @@ pub struct Settings {
     /// file:///DIR, memory:, etcd://H:P,H:P, zk://H:P,H:P/PATH, postgres://USER@H/DB, mysql://USER@H/DB, redis://H or
     /// k8s://NAMESPACE [default: a directory that covers this user on this host]
     #[arg(long, global = true, value_name = "URL")]
-    store: Option<String>,
+    pub store: Option<String>,
     /// The namespace within the store [default: default]
     #[arg(long, global = true, value_name = "NAME")]
     namespace: Option<String>,
@@ -43,7 +62,7 @@ pub struct Settings {
     node: Vec<String>,
     /// Use only these node numbers
     #[arg(long, global = true, value_name = "A-B", allow_hyphen_values = true)]
-    nodes: Option<String>,
+    pub nodes: Option<String>,
     /// Derive the node number: ordinal (of a StatefulSet), ip (private) or hostname (hashed)
     #[arg(long, global = true, value_name = "SOURCE")]
     node_from: Option<String>,
@@ -52,7 +71,7 @@ pub struct Settings {
     hold: Option<String>,
     /// How far ahead to reserve ticks [default: 6s on a directory, 3m or the namespace's on a network store]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
-    window: Option<String>,
+    pub window: Option<String>,
     /// How long to wait for an ID [default: 1s, or two ticks]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
     max_wait: Option<String>,
@@ -74,15 +93,39 @@ pub struct Settings {
     /// Start a quiet tick's sequence at random, so that id % N is even
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     spread: Option<String>,
+    /// The 48-bit worker of a flake128: a MAC address, 12 hex digits or a number [default: this host's MAC address]
+    #[arg(long, global = true, allow_negative_numbers = true)]
+    worker: Option<String>,
+    /// Refuse a flake128 if the clock is this far past the worker's last run [default: no limit]
+    #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
+    max_downtime: Option<String>,
+}
+
+/// The settings of single commands, from the file.
+#[derive(Default)]
+pub struct Extras(BTreeMap<String, String>);
+
+impl Extras {
+    /// From the flag, else the environment, else the file.
+    pub fn get(&self, name: &str, flag: &Option<String>) -> Option<String> {
+        let from_env =
+            env::var_os(format!("TICKFLAKE_{}", name.to_ascii_uppercase())).filter(|value| !value.is_empty());
+        flag.clone().or(from_env.map(|value| value.to_string_lossy().into_owned())).or(self.0.get(name).cloned())
+    }
 }
 
 impl Settings {
     pub fn builder(self) -> Result<Builder, Failure> {
+        Ok(tickflake_stores::resolve(self.load()?.0)?)
+    }
+
+    /// The builder's store is still a URL.
+    pub fn load(self) -> Result<(Builder, Extras), Failure> {
+        let mut extras = Extras::default();
         let from_env = || env::var_os("TICKFLAKE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
         let mut builder = match self.config.or_else(from_env) {
-            Some(path) => {
-                read_file(&path).map_err(|problem| Failure::usage(format!("{}: {problem}", path.display())))?
-            }
+            Some(path) => read_file(&path, &mut extras)
+                .map_err(|problem| Failure::usage(format!("{}: {problem}", path.display())))?,
             None => Builder::default(),
         }
         .with_env()?;
@@ -105,24 +148,29 @@ impl Settings {
             ("max_skew", self.max_skew),
             ("on_clock_fault", self.on_clock_fault),
             ("spread", self.spread),
+            ("worker", self.worker),
+            ("max_downtime", self.max_downtime),
         ];
         for (name, value) in flags {
             let Some(value) = value else { continue };
             let refuse = |error| Failure::usage(format!("--{}: {error}", name.replace('_', "-")));
             builder = builder.set(name, &value).map_err(refuse)?;
         }
-        Ok(tickflake_stores::resolve(builder)?)
+        Ok((builder, extras))
     }
 }
 
-fn read_file(path: &Path) -> Result<Builder, String> {
+/// A small text file, as any editor saves it.
+pub fn read_text(path: &Path) -> Result<String, String> {
     let mut text = String::new();
     File::open(path)
         .and_then(|file| DecodeReaderBytes::new(file).take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-        .map_err(|cause| format!("cannot read it: {cause}; give the path of a TOML file in UTF-8"))?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err("it is over 1 MiB; give the path of a TOML file of settings".to_owned());
-    }
+        .map_err(|cause| format!("cannot read it: {cause}; give the path of a text file in UTF-8"))?;
+    if text.len() as u64 > MAX_FILE_BYTES { Err("it is over 1 MiB; check the path".to_owned()) } else { Ok(text) }
+}
+
+fn read_file(path: &Path, extras: &mut Extras) -> Result<Builder, String> {
+    let text = read_text(path)?;
     // The parser's own report quotes the line, which may hold a password.
     let table = text.parse::<Table>().map_err(|error| {
         let line =
@@ -142,6 +190,9 @@ fn read_file(path: &Path) -> Result<Builder, String> {
                 let pin = |(field, number): (&String, &Value)| Some(format!("{field}={}", number.as_integer()?));
                 fields.iter().map(pin).collect::<Option<Vec<_>>>().map(|pins| pins.join(","))
             }
+            Value::Array(items) if ["listen", "server", "ticket_servers"].contains(&name.as_str()) => {
+                items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(|items| items.join(","))
+            }
             Value::String(text) => Some(text.clone()),
             Value::Integer(number) => Some(number.to_string()),
             Value::Boolean(switch) => Some(switch.to_string()),
@@ -149,7 +200,11 @@ fn read_file(path: &Path) -> Result<Builder, String> {
             _ => None,
         };
         match text {
-            None if Builder::SETTINGS.contains(&name.as_str()) => Err(format!(
+            Some(text) if EXTRAS.contains(&name.as_str()) => {
+                extras.0.insert(name.clone(), text);
+                Ok(builder)
+            }
+            None if [Builder::SETTINGS, EXTRAS].concat().contains(&name.as_str()) => Err(format!(
                 "{name}: a value of type {} is not allowed; write it as its flag takes it, in quotes",
                 value.type_str()
             )),

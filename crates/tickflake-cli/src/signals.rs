@@ -1,40 +1,39 @@
 //! Releases the window on SIGINT and SIGTERM.
 
-use std::{
-    io,
-    sync::{Arc, mpsc},
-};
+use std::sync::{Arc, OnceLock, mpsc};
 
-use tickflake::Generator;
+use crate::failure::Failure;
 
-/// Keeps a generator safe from signals, for as long as it lives.
-pub struct Guard {
-    generator: mpsc::Sender<Generator>,
-    caught: Arc<std::sync::OnceLock<i32>>,
-}
+type Release = Box<dyn FnOnce() + Send>;
 
-impl Guard {
-    /// Call this before building, so that no signal falls between the claim and the guard.
-    pub fn new() -> io::Result<Self> {
-        let (sender, receiver) = mpsc::channel();
-        let guard = Self { generator: sender, caught: Arc::default() };
-        #[cfg(unix)]
-        unix::listen(receiver, guard.caught.clone())?;
-        #[cfg(not(unix))]
-        drop(receiver);
-        Ok(guard)
-    }
+/// Builds a source of IDs, uses it, and closes it, also if a signal comes meanwhile.
+pub fn guarded<T: Clone + Send + 'static>(
+    build: impl FnOnce() -> tickflake::Result<T>,
+    issue: impl FnOnce(&T) -> Result<(), Failure>,
+    close: fn(&T) -> tickflake::Result<()>,
+) -> Result<(), Failure> {
+    // Listening comes first, so that no signal falls between the claim and the guard.
+    let ((release, receiver), caught) = (mpsc::channel::<Release>(), Arc::<OnceLock<i32>>::default());
+    #[cfg(unix)]
+    unix::listen(receiver, caught.clone())
+        .map_err(|cause| Failure::new(format!("cannot listen for signals: {cause}")))?;
+    #[cfg(not(unix))]
+    drop(receiver);
 
-    pub fn watch(&self, generator: &Generator) {
-        let _ = self.generator.send(generator.clone());
-    }
-
-    /// If a signal has come, ends the process as that signal would have.
-    pub fn exit_if_caught(&self) {
-        if let Some(&signal) = self.caught.get() {
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
+    let outcome = build().map_err(Failure::from).and_then(|source| {
+        let watched = source.clone();
+        let _ = release.send(Box::new(move || _ = close(&watched)));
+        let outcome = issue(&source);
+        // The IDs are good whether or not the store hears of the release.
+        if let Err(error) = close(&source) {
+            tracing::warn!("{error}");
         }
+        outcome
+    });
+    if let Some(&signal) = caught.get() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
+    outcome
 }
 
 #[cfg(unix)]
@@ -51,19 +50,20 @@ mod unix {
         iterator::Signals,
         low_level::emulate_default_handler,
     };
-    use tickflake::Generator;
+
+    use super::Release;
 
     /// For a claim or a write that is under way to finish.
     const GRACE: Duration = Duration::from_millis(500);
 
     /// A thread of its own, because the main one may be stuck writing to a full pipe.
-    pub fn listen(generator: Receiver<Generator>, caught: Arc<OnceLock<i32>>) -> io::Result<()> {
+    pub fn listen(release: Receiver<Release>, caught: Arc<OnceLock<i32>>) -> io::Result<()> {
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let listener = move || {
             let Some(signal) = signals.forever().next() else { return };
             caught.get_or_init(|| signal);
-            if let Ok(generator) = generator.recv_timeout(GRACE) {
-                let _ = generator.close();
+            if let Ok(release) = release.recv_timeout(GRACE) {
+                release();
                 thread::sleep(GRACE);
             }
             let _ = emulate_default_handler(signal);

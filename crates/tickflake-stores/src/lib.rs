@@ -15,7 +15,9 @@
 //! | `redis` | `redis://HOST` or `rediss://HOST` |
 //! | `kubernetes` | `k8s://NAMESPACE` |
 //!
-//! Each is only versioned storage under the core's protocol. Its client runs on a thread of its
+//! The `mysql` feature also brings `Tickets`, a client for Flickr's ticket servers.
+//!
+//! Each store is only versioned storage under the core's protocol. Its client runs on a thread of its
 //! own, so it works in a forked child and inside any async runtime. No process-wide TLS provider
 //! is needed or installed.
 
@@ -34,24 +36,42 @@
 
 #[cfg(feature = "etcd")]
 mod etcd;
+#[allow(missing_docs, reason = "public only through __private")]
+mod examine;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 #[cfg(feature = "mysql")]
 mod mysql;
 #[cfg(feature = "network")]
+#[allow(missing_docs, reason = "public only through __private")]
 mod network;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
 mod sql;
+#[cfg(feature = "mysql")]
+mod tickets;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
+
+/// For the other tickflake crates. Not covered by any promise of compatibility.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::examine::{Durability, Examination, examine};
+    #[cfg(feature = "grpc")]
+    pub use crate::network::{Endpoint, Fault, Outcome, Pem, Runtime, Tls, Url, grpc::over};
+}
 
 use std::sync::Arc;
 
 pub use sql::{Dialect, init_sql};
-use tickflake::{__private, Builder, Error, ErrorKind, Result, Store};
+#[cfg(feature = "mysql")]
+pub use tickets::Tickets;
+use tickflake::{
+    __private::{open_local, store_url},
+    Builder, Error, ErrorKind, Result, Store,
+};
 
 /// The store that `url` names, `file:` and `memory:` included. It connects on first use.
 pub fn open(url: &str) -> Result<Arc<dyn Store>> {
@@ -65,7 +85,7 @@ pub fn open(url: &str) -> Result<Arc<dyn Store>> {
         }};
     }
     match url.split_once(':').map_or("", |(scheme, _)| scheme) {
-        "file" | "memory" => __private::open_local(url),
+        "file" | "memory" => open_local(url),
         "etcd" => behind!("etcd", etcd::Etcd),
         "k8s" => behind!("kubernetes", kubernetes::Kubernetes),
         "mysql" | "mariadb" => behind!("mysql", mysql::MySql),
@@ -92,7 +112,7 @@ pub fn open(url: &str) -> Result<Arc<dyn Store>> {
 /// # Ok::<(), tickflake::Error>(())
 /// ```
 pub fn resolve(builder: Builder) -> Result<Builder> {
-    Ok(match __private::store_url(&builder).map(open).transpose()? {
+    Ok(match store_url(&builder).map(open).transpose()? {
         Some(store) => builder.store(store),
         None => builder,
     })

@@ -15,13 +15,15 @@ use crate::{
 };
 
 const DUPLICATE_KEY: u16 = 1062;
-const NO_SUCH_TABLE: u16 = 1146;
+pub(crate) const NO_SUCH_TABLE: u16 = 1146;
 
 const FLUSH: &str = "innodb_flush_log_at_trx_commit";
 const CHECK: &str = "SELECT CAST(@@innodb_flush_log_at_trx_commit AS BINARY), \
     CAST(IF(@@log_bin, @@sync_binlog, 1) AS BINARY), \
     CAST(COALESCE((SELECT engine FROM information_schema.tables \
       WHERE table_schema = DATABASE() AND table_name = 'tickflake_records'), 'InnoDB') AS BINARY)";
+
+const NEEDED: &str = "innodb_flush_log_at_trx_commit=1";
 
 pub(crate) struct MySql {
     endpoints: Vec<Endpoint>,
@@ -62,6 +64,10 @@ impl Backend for MySql {
         &self.endpoints
     }
 
+    fn durability(&self) -> crate::examine::Durability {
+        self.durability.finding(NEEDED)
+    }
+
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<MySqlConnection> {
         let mut options = self.options.clone().port(endpoint.port).tls_sni_servername(&endpoint.host);
         // sqlx would quote a malformed file, keys and all.
@@ -93,7 +99,7 @@ impl Backend for MySql {
                 let settings = [(FLUSH, flush, "1"), ("sync_binlog", &binlog, "1"), ("engine", &engine, "InnoDB")];
                 self.durability.check(settings.into_iter().filter(|(_, value, wanted)| value != wanted))?;
             }
-            Err(sqlx::Error::Database(_)) => self.durability.warn_unchecked("innodb_flush_log_at_trx_commit=1"),
+            Err(sqlx::Error::Database(_)) => self.durability.warn_unchecked(NEEDED),
             Err(error) => return Err(fault(error)),
         }
         Ok(connection)
@@ -152,11 +158,11 @@ fn or_nothing<T: Default>(outcome: sqlx::Result<T>) -> Outcome<T> {
     }
 }
 
-fn number(error: &sqlx::Error) -> Option<u16> {
+pub(crate) fn number(error: &sqlx::Error) -> Option<u16> {
     Some(error.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
 }
 
-fn fault(error: sqlx::Error) -> Fault {
+pub(crate) fn fault(error: sqlx::Error) -> Fault {
     let Some(refusal) = error.as_database_error() else {
         return match error {
             sqlx::Error::Tls(cause) => {
@@ -170,7 +176,7 @@ fn fault(error: sqlx::Error) -> Fault {
             Fault::denied(refusal.message())
         }
         state if state.starts_with("42") => {
-            Fault::lasting(format_args!("{}; check the database and its table tickflake_records", refusal.message()))
+            Fault::lasting(format_args!("{}; check the database and its table", refusal.message()))
         }
         _ => Fault::passing(refusal.message()),
     }

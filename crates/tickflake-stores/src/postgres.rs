@@ -88,6 +88,10 @@ impl Backend for Postgres {
         &self.endpoints
     }
 
+    fn durability(&self) -> crate::examine::Durability {
+        self.durability.finding("fsync on")
+    }
+
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<Session> {
         let mut maker = MakeRustlsConnect::new(self.tls.client_config()?);
         let tls = MakeTlsConnect::<tokio::net::TcpStream>::make_tls_connect(&mut maker, &endpoint.host);

@@ -17,6 +17,8 @@ const SETTINGS: [&str; 4] = ["appendonly", "appendfsync", "no-appendfsync-on-rew
 const SWAP: &str = "if redis.call('HGET', KEYS[1], ARGV[1]) ~= (ARGV[3] or false) then return 0 end \
     redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) return 1";
 
+const NEEDED: &str = "appendonly yes, appendfsync always, and no allkeys-* maxmemory-policy";
+
 pub(crate) struct Redis {
     endpoints: Vec<Endpoint>,
     login: RedisConnectionInfo,
@@ -50,6 +52,10 @@ impl Backend for Redis {
         &self.endpoints
     }
 
+    fn durability(&self) -> crate::examine::Durability {
+        self.durability.finding(NEEDED)
+    }
+
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<MultiplexedConnection> {
         let stream = endpoint.connect(self.tls.as_ref(), None).await?;
         // The caller's deadline is the only one.
@@ -70,7 +76,7 @@ impl Backend for Redis {
             (value != wanted).then_some((name.as_str(), value.as_str(), wanted))
         }))?;
         if !settings.contains_key("appendfsync") {
-            self.durability.warn_unchecked("appendonly yes, appendfsync always, and no allkeys-* maxmemory-policy");
+            self.durability.warn_unchecked(NEEDED);
         }
         Ok(connection)
     }

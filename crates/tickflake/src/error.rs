@@ -37,6 +37,12 @@ pub enum ErrorKind {
     LayoutEnded,
     /// The generator was closed.
     Closed,
+    /// There is no sequence of that name.
+    NotFound,
+    /// A sequence or a ticket server has reached the largest value that it can issue.
+    Overflow,
+    /// No tickflake server gave an answer.
+    Service,
     /// The operating system refused a thread, memory or random bytes.
     System,
 }

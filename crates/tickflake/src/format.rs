@@ -47,7 +47,8 @@ impl Format {
         }
     }
 
-    fn alphabet(self) -> (&'static [u8], &'static str) {
+    #[inline]
+    pub(crate) fn alphabet(self) -> (&'static [u8], &'static str) {
         match self {
             Self::Decimal => (&HEX[..10], "0-9"),
             Self::Hex => (HEX, "0-9 and a-f"),
@@ -66,7 +67,19 @@ impl Format {
         }
     }
 
+    #[inline]
     pub(crate) fn decode(self, text: &str) -> Result<u64> {
+        // The standard parser is quick, but takes a plus sign and explains nothing.
+        if self == Self::Decimal
+            && !text.starts_with('+')
+            && let Ok(value) = text.parse()
+        {
+            return Ok(value);
+        }
+        self.decode_by_digit(text)
+    }
+
+    fn decode_by_digit(self, text: &str) -> Result<u64> {
         let refuse = |reason: String| Error::invalid(format!("{} is not a {self} ID: {reason}", quoted(text)));
         let range = || format!("{} to {}", self.encode(0), self.encode(u64::MAX));
         let digits = if self == Self::Hex { text.strip_prefix("0x").unwrap_or(text) } else { text };
@@ -89,7 +102,7 @@ impl Format {
         }
     }
 
-    fn digit(self, character: char) -> Option<u64> {
+    pub(crate) fn digit(self, character: char) -> Option<u64> {
         let byte = u8::try_from(character).ok()?;
         let canonical = match (self, byte.to_ascii_uppercase()) {
             (Self::Hex, _) => byte.to_ascii_lowercase(),

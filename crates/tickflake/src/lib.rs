@@ -26,6 +26,8 @@
 //!
 //! - `serde`: [`Id`] is written as a string, and read from a string or an integer.
 //! - `sqlx`: [`Id`] is a BIGINT.
+//! - `wide`: UUIDv7, UUIDv4, ULID, KSUID and Boundary's flake, from a `WideGenerator`.
+//! - `mask`: `Mask`, which hides an ID's time and order.
 
 #[doc(hidden)]
 pub mod __private;
@@ -37,14 +39,23 @@ mod format;
 mod generator;
 mod id;
 mod layout;
+#[cfg(feature = "mask")]
+mod mask;
 mod namespace;
 mod platform;
 mod protocol;
 mod record;
+#[allow(missing_docs, reason = "public only through __private")]
+mod report;
+mod sequence;
 #[cfg(test)]
 mod simulator;
 mod store;
+#[allow(missing_docs, reason = "public only through __private")]
+mod supply;
 mod time;
+#[cfg(feature = "wide")]
+mod wide;
 
 pub use config::{Builder, ClockFault, NodeSource};
 pub use engine::Status;
@@ -53,6 +64,11 @@ pub use format::{Encoded, Format};
 pub use generator::{Clock, Cursor, Generator};
 pub use id::Id;
 pub use layout::{Decoded, Field, Layout};
+#[cfg(feature = "mask")]
+pub use mask::Mask;
 pub use namespace::{NodeStatus, Survey};
+pub use sequence::{Sequence, SequenceBuilder};
 pub use store::{Directory, Entry, Key, Memory, Scope, Store, Swap};
 pub use time::Timestamp;
+#[cfg(feature = "wide")]
+pub use wide::{WideGenerator, WideId, WideKind};

@@ -1,4 +1,4 @@
-//! What is stored: one record per namespace and one per node number, each a line of JSON.
+//! What is stored: one record per namespace, node number and sequence, each a line of JSON.
 
 use std::{fmt, ops::RangeInclusive, time::Duration};
 
@@ -23,6 +23,9 @@ pub(crate) struct NamespaceRecord {
     /// No window that was claimed under earlier caps reaches this tick.
     #[serde(default)]
     pub horizon: u64,
+    /// Set by `fence`. From then on, a missing sequence may be a lost one.
+    #[serde(default)]
+    pub fenced: bool,
     /// Where the search for a free node number starts, on a store that covers one host.
     pub first_node: u64,
     pub nonce: Nonce,
@@ -46,6 +49,19 @@ pub(crate) struct NodeRecord {
     pub holder: Holder,
     /// The writer's wall clock, which shows a restart with the clock behind.
     pub written_ms: i64,
+    pub nonce: Nonce,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SequenceRecord {
+    /// The lowest value that nobody has reserved.
+    pub bound: u64,
+    pub step: u64,
+    pub offset: u64,
+    /// The block size for those who give none.
+    pub block: Option<u64>,
+    /// A process found the bound below its own block. Nobody reserves until the sequence is raised.
+    pub lost: bool,
     pub nonce: Nonce,
 }
 
@@ -80,6 +96,23 @@ impl NodeRecord {
     }
 }
 
+impl SequenceRecord {
+    const PREFIX: &str = "sequence-";
+
+    pub fn name(sequence: &str) -> String {
+        format!("{}{sequence}", Self::PREFIX)
+    }
+
+    pub fn sequence_named(name: &str) -> Option<&str> {
+        name.strip_prefix(Self::PREFIX)
+    }
+
+    /// The first of the sequence's values that is `least` or more.
+    pub fn first_from(&self, least: u64) -> u64 {
+        least + (self.offset + self.step - least % self.step) % self.step
+    }
+}
+
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "process {} on {}", self.pid, self.host.escape_debug())
@@ -97,14 +130,20 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
     /// What an operator does about a damaged record.
     const FIX: &str;
 
+    /// False if the fields contradict each other.
+    fn is_coherent(&self) -> bool {
+        true
+    }
+
     fn to_json(&self) -> String {
         serde_json::to_string(&Versioned { format: FORMAT, record: self }).expect("records are plain data") + "\n"
     }
 
     /// `place` says where an operator finds the record.
     fn parse(entry: &Entry, place: impl Fn() -> String) -> Result<Self> {
-        let problem = match (format_of(entry), serde_json::from_str(&entry.value)) {
-            (Some(FORMAT), Ok(record)) => return Ok(record),
+        let problem = match (format_of(entry), serde_json::from_str::<Self>(&entry.value)) {
+            (Some(FORMAT), Ok(record)) if record.is_coherent() => return Ok(record),
+            (Some(FORMAT), Ok(_)) => format!("is damaged (its fields disagree); {}", Self::FIX),
             (Some(newer), _) if newer > FORMAT => {
                 format!("has format {newer}, and this version reads up to {FORMAT}; upgrade tickflake")
             }
@@ -121,6 +160,17 @@ impl Record for NodeRecord {
 
 impl Record for NamespaceRecord {
     const FIX: &str = "delete it, then run `tickflake init --recover` with the settings that it had";
+}
+
+impl Record for SequenceRecord {
+    const FIX: &str =
+        "run `tickflake sequence NAME --above N` with its step and offset, and a value past all that it issued";
+
+    fn is_coherent(&self) -> bool {
+        (1..=1 << 32).contains(&self.step)
+            && self.bound < (1 << 63) + self.step
+            && self.bound % self.step == self.offset
+    }
 }
 
 pub(crate) fn is_from_newer_version(entry: &Entry) -> bool {

@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    ops::Range,
     str::FromStr,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -105,6 +106,16 @@ impl FromStr for Timestamp {
             ))
         })
     }
+}
+
+pub(crate) fn check_order(times: &Range<Timestamp>) -> Result<()> {
+    if times.start <= times.end {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "the range starts at {}, after its end at {}; give the earlier time first",
+        times.start, times.end
+    )))
 }
 
 pub(crate) fn unix_nanos(time: SystemTime) -> Nanos {

@@ -2,18 +2,17 @@
 
 mod messages;
 
-use std::{future::ready, io};
-
 use hyper::http::uri::PathAndQuery;
-use hyper_util::rt::TokioIo;
+
 use messages::*;
 use prost::Message;
 use tickflake::{Entry, Key, Result, Swap};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tonic::{
     Code, Request, Status,
     client::Grpc,
     metadata::{AsciiMetadataValue, MetadataValue},
-    transport::{self, Channel},
+    transport::Channel,
 };
 use tonic_prost::ProstCodec;
 
@@ -44,18 +43,23 @@ impl Backend for Etcd {
     }
 
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<Session> {
-        // The channel gets this one stream. Reconnecting, and to where, is the worker's business.
-        let mut stream = Some(TokioIo::new(endpoint.connect(self.tls.as_ref(), Some("h2")).await?));
-        let connector =
-            tower::service_fn(move |_| ready(stream.take().ok_or(io::Error::from(io::ErrorKind::ConnectionReset))));
-        let connect = async {
-            transport::Endpoint::from_shared(format!("http://{endpoint}"))?.connect_with_connector(connector).await
-        };
-        let grpc = Grpc::new(connect.await.map_err(|cause| Fault::transport(&cause))?)
-            .max_decoding_message_size(MAX_REPLY_BYTES);
+        let grpc = Grpc::new(endpoint.channel(self.tls.as_ref()).await?).max_decoding_message_size(MAX_REPLY_BYTES);
         let mut session = Session { grpc, prefix: self.prefix.clone(), login: self.login.clone(), token: None };
         session.log_in().await?;
         Ok(session)
+    }
+
+    /// From its metrics: before 3.6, no call of the API gives the quota.
+    async fn space(&self, endpoint: &Endpoint) -> Outcome<Option<(f64, f64)>> {
+        let (mut stream, mut reply) = (endpoint.connect(self.tls.as_ref(), Some("http/1.1")).await?, Vec::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
+        // A TLS connection may end without a goodbye.
+        let _ = stream.take(MAX_REPLY_BYTES as u64).read_to_end(&mut reply).await;
+        let reply = text(&reply);
+        let metric = |name| reply.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<f64>().ok());
+        let space = metric("etcd_mvcc_db_total_size_in_bytes ").zip(metric("etcd_server_quota_backend_bytes "));
+        // A negative quota is none.
+        Ok(Some(space.ok_or_else(|| Fault::lasting("/metrics does not give it"))?).filter(|&(_, quota)| quota > 0.0))
     }
 }
 

@@ -71,16 +71,14 @@ pub(crate) struct Session {
     date: Option<SystemTime>,
 }
 
-/// Names have no dots, so no two keys share a Lease.
+/// A namespace has no dots, and a record's name has them only for underscores, so no two keys share a Lease.
 fn lease_name(key: Key<'_>) -> Outcome<String> {
-    match [key.namespace, key.name]
-        .into_iter()
-        .find(|name| name.contains('_') || name.starts_with('-') || name.ends_with('-'))
-    {
+    let is_label = |name: &str| !name.contains('_') && !name.starts_with('-') && !name.ends_with('-');
+    match [key.namespace].into_iter().chain(key.name.split('_')).find(|name| !is_label(name)) {
         Some(name) => Err(Fault::lasting(format_args!(
             "Kubernetes cannot store the name {name:?}; use a-z, 0-9 and inner dashes"
         ))),
-        None => Ok(format!("tickflake.{}.{}", key.namespace, key.name)),
+        None => Ok(format!("tickflake.{}.{}", key.namespace, key.name.replace('_', "."))),
     }
 }
 
@@ -153,8 +151,9 @@ impl Connection for Session {
             .call(Method::GET, &format!("?labelSelector={NAMESPACE_LABEL}%3D{namespace}"), None, &[])
             .await?
             .unwrap_or_default();
-        let record =
-            |lease: &Value| Some((lease["metadata"]["name"].as_str()?.strip_prefix(&prefix)?.to_owned(), entry(lease)));
+        let record = |lease: &Value| {
+            Some((lease["metadata"]["name"].as_str()?.strip_prefix(&prefix)?.replace('.', "_"), entry(lease)))
+        };
         Ok(list["items"].as_array().into_iter().flatten().filter_map(record).collect())
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tickflake::Result;
 
 use super::{Fault, Outcome, Url};
+use crate::examine;
 
 pub(crate) struct Durability {
     store: String,
@@ -42,6 +43,15 @@ impl Durability {
             changes.join(" and "),
             names.join(",")
         )))
+    }
+
+    /// After a connection was made. `needed` is what a store should have whose settings are hidden.
+    pub fn finding(&self, needed: &str) -> examine::Durability {
+        match &self.accepted[..] {
+            [_, ..] => examine::Durability::Accepted(self.accepted.join(",")),
+            [] if self.warned.load(Relaxed) => examine::Durability::Unreadable(needed.to_owned()),
+            [] => examine::Durability::Checked,
+        }
     }
 
     pub fn warn_unchecked(&self, needed: &str) {

@@ -2,11 +2,11 @@ use std::{error::Error as StdError, fmt::Display, io, iter, time::Duration};
 
 use tickflake::{Error, ErrorKind};
 
-pub(crate) type Outcome<T> = Result<T, Fault>;
+pub type Outcome<T> = Result<T, Fault>;
 
 /// Why a call to a store failed. The text must hold no secret.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub struct Fault {
     pub message: String,
     /// Whether trying again, unchanged, could help.
     pub passing: bool,
@@ -14,7 +14,7 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub fn passing(cause: impl Display) -> Self {
-        Self { message: format!("{cause}; check that the store is up and reachable"), passing: true }
+        Self { message: format!("{cause}; check that it is up and reachable"), passing: true }
     }
 
     /// `message` ends with the fix.

@@ -2,6 +2,9 @@
 
 mod durability;
 mod fault;
+#[cfg(feature = "grpc")]
+pub(crate) mod grpc;
+mod runtime;
 mod stream;
 mod tls;
 mod url;
@@ -14,12 +17,16 @@ use std::{
 };
 
 pub(crate) use durability::Durability;
-pub(crate) use fault::{Fault, Outcome};
+pub use fault::{Fault, Outcome};
+pub use runtime::Runtime;
 pub(crate) use stream::{Stream, dial, in_background, resolve};
 use tickflake::{__private::PerProcess, Entry, Key, Result, Scope, Store, Swap};
-pub(crate) use tls::{Pem, Tls, Verify};
-pub(crate) use url::{Endpoint, Url};
+pub use tls::{Pem, Tls, Verify};
+pub use url::{Endpoint, Url};
+pub(crate) use worker::by;
 use worker::{Answer, Job, Operation};
+
+use crate::examine::{self, Examination};
 
 /// How to reach one kind of store.
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
@@ -35,6 +42,16 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
 
     /// Connects, authenticates, and checks durability.
     async fn connect(&self, endpoint: &Endpoint) -> Outcome<Self::Connection>;
+
+    /// What connecting has shown.
+    fn durability(&self) -> examine::Durability {
+        examine::Durability::Uncheckable(Self::UNCHECKED.unwrap_or_default())
+    }
+
+    /// Bytes used and allowed, if the store has a quota.
+    async fn space(&self, _endpoint: &Endpoint) -> Outcome<Option<(f64, f64)>> {
+        Ok(None)
+    }
 }
 
 /// [`Store`], on one connection. Any error, or a deadline, ends the connection.
@@ -57,6 +74,28 @@ pub(crate) fn open<B: Backend>(text: &str) -> Result<Arc<dyn Store>> {
     let backend = Arc::new(B::configure(&mut url)?);
     url.check_all_taken()?;
     Ok(Arc::new(Remote { backend, name: url.to_string(), worker: PerProcess::default() }))
+}
+
+pub(crate) fn examine<B: Backend>(text: &str, deadline: Instant) -> Result<Examination> {
+    let mut url = Url::parse(text)?;
+    let (backend, runtime) = (B::configure(&mut url)?, Runtime::new()?);
+    let mut fault = Fault::timed_out();
+    for (tried, endpoint) in backend.endpoints().iter().enumerate() {
+        let share = deadline.saturating_duration_since(Instant::now()) / (backend.endpoints().len() - tried) as u32;
+        let look = async {
+            by(Instant::now() + share, backend.connect(endpoint)).await?.close().await;
+            let space = by(Instant::now() + share, backend.space(endpoint)).await;
+            Ok(Examination {
+                durability: backend.durability(),
+                space: space.map_err(|fault| fault.message).transpose(),
+            })
+        };
+        match runtime.block_on(by(deadline + share, look)) {
+            Ok(examination) => return Ok(examination),
+            Err(latest) => fault = latest,
+        }
+    }
+    Err(fault.into_error(&url.to_string()))
 }
 
 struct Remote<B> {

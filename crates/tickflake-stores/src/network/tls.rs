@@ -18,7 +18,7 @@ use tokio_rustls::TlsConnector;
 use super::{Endpoint, Fault, Outcome, Stream, Url, dial};
 
 #[derive(Clone, Default)]
-pub(crate) struct Tls {
+pub struct Tls {
     /// The system's roots if absent.
     pub ca: Option<Pem>,
     /// A client certificate and its key.
@@ -30,13 +30,13 @@ pub(crate) struct Tls {
 
 /// Files are read for each connection, so that they can be rotated.
 #[derive(Clone)]
-pub(crate) enum Pem {
+pub enum Pem {
     File(PathBuf),
     Inline(Vec<u8>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Verify {
+pub enum Verify {
     Nothing,
     Chain,
     #[default]

@@ -10,7 +10,7 @@ use tickflake::{Error, Result};
 
 use crate::invalid;
 
-pub(crate) struct Url {
+pub struct Url {
     pub scheme: String,
     pub user: Option<String>,
     password: Option<String>,
@@ -22,14 +22,14 @@ pub(crate) struct Url {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Endpoint {
+pub struct Endpoint {
     pub host: String,
     pub port: u16,
 }
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self> {
-        let malformed = |problem: &str| invalid(format!("the store URL is malformed: {problem}"));
+        let malformed = |problem: &str| invalid(format!("the URL is malformed: {problem}"));
         let decode = |part: &str| match percent_decode_str(part).decode_utf8() {
             Ok(decoded) if !decoded.contains('\0') => Ok(decoded.into_owned()),
             _ => Err(malformed("what is percent-encoded must be UTF-8 text")),

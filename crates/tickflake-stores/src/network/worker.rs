@@ -151,6 +151,6 @@ impl<B: Backend> Session<'_, B> {
     }
 }
 
-async fn by<T>(deadline: Instant, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+pub(crate) async fn by<T>(deadline: Instant, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     timeout_at(deadline.into(), work).await.unwrap_or_else(|_| Err(Fault::timed_out()))
 }

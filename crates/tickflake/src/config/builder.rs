@@ -42,6 +42,8 @@ pub struct Builder {
     pub(crate) max_skew: Option<Duration>,
     pub(crate) on_clock_fault: ClockFault,
     pub(crate) spread: bool,
+    pub(crate) worker: Option<u64>,
+    pub(crate) max_downtime: Option<Duration>,
     pub(crate) above: Option<Id>,
     pub(crate) clock: Option<Arc<dyn Clock>>,
 }
@@ -141,6 +143,17 @@ impl Builder {
         Self { spread, ..self }
     }
 
+    /// The 48-bit worker of a Boundary flake. Default: this host's MAC address.
+    pub fn worker(self, worker: u64) -> Self {
+        Self { worker: Some(worker), ..self }
+    }
+
+    /// Refuses to issue Boundary flakes if the clock is this far past the worker's last run.
+    /// Default: no limit.
+    pub fn max_downtime(self, max_downtime: Duration) -> Self {
+        Self { max_downtime: Some(max_downtime), ..self }
+    }
+
     /// Has [`Builder::init`], [`Builder::update`] or [`Builder::recover`] make sure that every ID
     /// from then on exceeds `id`, such as the largest that another generator issued.
     pub fn above(self, id: Id) -> Self {
@@ -157,7 +170,7 @@ impl Builder {
         let host = Arc::new(System::new(self.clock.clone())?);
         let namespace = Namespace::open(self)?;
         let plan = namespace.join(self, &*host)?;
-        let generator = Generator::assemble(plan, namespace.into_store(), host)?;
+        let generator = Generator::assemble(plan, namespace.store(), host)?;
         generator.wait_until_started()?;
         Ok(generator)
     }

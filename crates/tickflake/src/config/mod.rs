@@ -11,4 +11,6 @@ pub use builder::{Builder, ClockFault};
 pub(crate) use node_set::NodeSet;
 pub use node_source::NodeSource;
 pub(crate) use node_source::host_name;
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Plan, refuse_default_directory, within};
+#[cfg(feature = "wide")]
+pub(crate) use {node_source::replicated_platform, settings::MAX_WORKER};

@@ -113,12 +113,16 @@ fn check_store_can_assign(settings: &Builder, scope: Scope, nodes: &NodeSet) -> 
              one that nothing else uses, from {nodes}"
         )));
     }
+    let or_nodes = ", or each replica its own node number (--node N, or --node-from ordinal)";
+    refuse_default_directory(settings, "could take the same node number", or_nodes)
+}
+
+pub(crate) fn refuse_default_directory(settings: &Builder, what_two_do: &str, other_fix: &str) -> Result<()> {
     match replicated_platform().filter(|_| settings.store.is_none()) {
         None => Ok(()),
         Some((platform, variable)) => Err(Error::invalid(format!(
             "this is {platform} ({variable} is set), where each replica has its own default directory, so two \
-             could take the same node number and repeat IDs; give a store that all replicas share (--store), or \
-             each replica its own node number (--node N, or --node-from ordinal)"
+             {what_two_do} and repeat IDs; give a store that all replicas share (--store){other_fix}"
         ))),
     }
 }
@@ -155,7 +159,7 @@ impl Layout {
     }
 }
 
-fn within(setting: &str, value: Duration, least: Duration) -> Result<Duration> {
+pub(crate) fn within(setting: &str, value: Duration, least: Duration) -> Result<Duration> {
     if (least..=YEAR).contains(&value) {
         return Ok(value);
     }

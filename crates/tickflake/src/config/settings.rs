@@ -5,6 +5,8 @@ use std::{env, ops::RangeInclusive, sync::Arc};
 use super::{Builder, ClockFault, NodeSource, builder::StoreChoice};
 use crate::{Directory, Error, Layout, Memory, Result, Store, error::quoted, store::check_name, time::parse_duration};
 
+pub(crate) const MAX_WORKER: u64 = (1 << 48) - 1;
+
 impl Builder {
     /// The names that [`Builder::set`] takes, in the order in which to apply one source's values.
     pub const SETTINGS: &[&str] = &[
@@ -25,6 +27,8 @@ impl Builder {
         "max_skew",
         "on_clock_fault",
         "spread",
+        "worker",
+        "max_downtime",
     ];
 
     /// Sets one of [`Builder::SETTINGS`] from text, replacing its earlier value.
@@ -66,6 +70,8 @@ impl Builder {
                 &[("continue", ClockFault::Continue), ("wait", ClockFault::Wait), ("fail", ClockFault::Fail)],
             )?),
             "spread" => self.spread(choose(value, &[("true", true), ("false", false), ("1", true), ("0", false)])?),
+            "worker" => self.worker(parse_worker(value)?),
+            "max_downtime" => self.max_downtime(parse_duration(value)?),
             _ => {
                 let known = Self::SETTINGS.join(", ");
                 return Err(Error::invalid(format!("{} is not a setting; use one of {known}", quoted(name))));
@@ -116,6 +122,22 @@ fn parse_node(text: &str) -> Result<u64> {
         Error::invalid(format!(
             "{} is not a node number; give a whole number from 0 to the layout's largest (0 to 1023 on the default \
              layout)",
+            quoted(text)
+        ))
+    })
+}
+
+/// Twelve digits are hex, as in a MAC address and as `inspect` shows them.
+fn parse_worker(text: &str) -> Result<u64> {
+    let bare = text.replace([':', '-'], "");
+    let is_address = bare.len() == 12 && matches!(text.len(), 12 | 17);
+    let number = match text.strip_prefix("0x").or(is_address.then_some(&bare)) {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => text.parse(),
+    };
+    number.ok().filter(|&worker| worker <= MAX_WORKER).ok_or_else(|| {
+        Error::invalid(format!(
+            "{} is not a worker; give a MAC address, 12 hex digits, or 0 to {MAX_WORKER}",
             quoted(text)
         ))
     })

@@ -13,9 +13,10 @@ pub(crate) const MAX_STEP: u64 = 1 << 32;
 /// Each stamp is at least this far below the one before.
 pub(crate) const STAMP_GAP: u64 = 8192;
 
-/// `count` IDs, `step` apart. `step` is a power of two.
+/// `count` IDs, `step` apart. In a lane, `step` is a power of two.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Run {
+#[allow(missing_docs, reason = "public only through __private")]
+pub struct Run {
     pub first: u64,
     pub step: u64,
     pub count: u64,

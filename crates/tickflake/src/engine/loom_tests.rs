@@ -107,7 +107,7 @@ fn model(hold: usize, left: u64, test: fn(Arc<Shared>)) {
     let settings = Generator::builder().layout(LAYOUT.parse().unwrap()).store(Memory::new()).hold(hold);
     let settings = settings.nodes(NODES[0]..=NODES[hold - 1]);
     let namespace = Namespace::open(&settings).unwrap();
-    let (plan, store) = (namespace.join(&settings, &host).unwrap(), namespace.into_store());
+    let (plan, store) = (namespace.join(&settings, &host).unwrap(), namespace.store());
     let start = Reading { wall: (host.wall() / NANOS_PER_MS + 10) * NANOS_PER_MS, monotonic: 0 };
     let mut engine = Engine::new(plan.into(), host.holder(), start, 0);
     while let Step::Send(request) = engine.protocol.poll(host.random()) {

@@ -13,7 +13,8 @@ mod tick;
 
 use std::sync::Arc;
 
-pub(crate) use lane::{EMPTY_LANE, Lane, Run, STAMP_GAP};
+pub use lane::Run;
+pub(crate) use lane::{EMPTY_LANE, Lane, STAMP_GAP};
 use lane::{MAX_STEP, Word};
 use queue::Queue;
 pub(crate) use queue::Ticket;

@@ -30,6 +30,10 @@ pub struct Status {
     pub waits: u64,
     /// Claims and renewals that the store acknowledged.
     pub windows_granted: u64,
+    /// Calls to the store since the namespace was joined.
+    pub store_calls: u64,
+    /// How long those calls took in all.
+    pub store_time: Duration,
     /// Store calls that failed.
     pub store_errors: u64,
     /// Times that the wall clock stepped back or jumped far ahead.
@@ -57,6 +61,8 @@ impl Engine {
             ids_issued: self.issued,
             waits: self.queue.waits(),
             windows_granted: journal.windows_granted,
+            store_calls: journal.store_calls,
+            store_time: journal.store_time,
             store_errors: journal.store_errors,
             clock_faults: journal.clock_faults,
         }

@@ -4,7 +4,7 @@ use crate::Id;
 
 /// Sets `ids` to `first`, `first + step` and so on.
 #[inline]
-pub(super) fn write(ids: &mut [Id], first: u64, step: u64) {
+pub(crate) fn write(ids: &mut [Id], first: u64, step: u64) {
     #[cfg(target_arch = "x86_64")]
     if ids.len() >= 32 && is_x86_feature_detected!("avx2") {
         // SAFETY: this processor has AVX2.

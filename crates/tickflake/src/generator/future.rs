@@ -3,10 +3,11 @@
 use std::{
     future::poll_fn,
     panic::{AssertUnwindSafe, catch_unwind},
-    pin::Pin,
+    pin::{Pin, pin},
     ptr,
     sync::{Arc, Mutex, PoisonError},
-    task::{Context, Poll, Waker},
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
 };
 
 use super::{
@@ -73,7 +74,7 @@ impl Drop for Draw<'_> {
 }
 
 /// Runs blocking work on a thread of its own. If the future is dropped, so is the result.
-pub(crate) async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let slot = Arc::new(Mutex::new((None, Waker::noop().clone())));
     let sender = slot.clone();
     let job = move || {
@@ -91,4 +92,28 @@ pub(crate) async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Resu
         outcome.take().map_or(Poll::Pending, Poll::Ready)
     })
     .await
+}
+
+/// Drives a future that needs no runtime, and that ends by a deadline of its own.
+#[inline]
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let mut future = pin!(future);
+    if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return outcome;
+    }
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(outcome) => return outcome,
+            Poll::Pending => thread::park(),
+        }
+    }
 }

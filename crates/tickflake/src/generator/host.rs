@@ -71,8 +71,7 @@ impl Host for System {
     }
 
     fn random(&self) -> u64 {
-        // It worked in `new`, but a sandbox may have been tightened since.
-        getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one((std::process::id(), Instant::now())))
+        fresh_random()
     }
 
     fn holder(&self) -> Holder {
@@ -84,6 +83,12 @@ impl Host for System {
     }
 }
 
-pub(super) fn refused(what: &str, cause: impl std::fmt::Display) -> Error {
+/// Never the same in a parent and its forked child.
+pub(crate) fn fresh_random() -> u64 {
+    // A sandbox may have been tightened since the process started.
+    getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one((std::process::id(), Instant::now())))
+}
+
+pub(crate) fn refused(what: &str, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::System, format!("the system refused {what}: {cause}; check this process's limits"))
 }

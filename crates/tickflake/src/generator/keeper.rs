@@ -54,10 +54,15 @@ impl Instance {
                 step => {
                     drop(state);
                     let _ = catch_unwind(|| warnings.iter().for_each(|warning| tracing::warn!("{warning}")));
+                    let sent = Instant::now();
                     let outcome =
                         if let Step::Send(request) = step { Some(self.perform(&request, timeout)) } else { None };
                     let mut state = self.lock();
-                    outcome.into_iter().for_each(|outcome| self.complete_request(&mut state, outcome));
+                    if let Some(outcome) = outcome {
+                        state.engine.protocol.journal.store_calls += 1;
+                        state.engine.protocol.journal.store_time += sent.elapsed();
+                        self.complete_request(&mut state, outcome);
+                    }
                     state
                 }
             };

@@ -11,14 +11,15 @@ mod ticker;
 
 use std::{fmt, sync::Arc};
 
+pub(crate) use batch::write as write_run;
 pub use cursor::Cursor;
 use future::Draw;
-pub(crate) use future::in_background;
+pub use future::{block_on, in_background};
 use home::Home;
 #[cfg(unix)]
 pub(crate) use home::forget_parent;
 pub use host::Clock;
-pub(crate) use host::{Host, System};
+pub(crate) use host::{Host, System, fresh_random, refused};
 use instance::Instance;
 
 use crate::{

@@ -84,12 +84,7 @@ impl Layout {
     /// # Ok::<(), tickflake::Error>(())
     /// ```
     pub fn id_range(&self, times: Range<Timestamp>) -> Result<Range<Id>> {
-        if times.start > times.end {
-            return Err(Error::invalid(format!(
-                "the range starts at {}, after its end at {}; give the earlier time first",
-                times.start, times.end
-            )));
-        }
+        crate::time::check_order(&times)?;
         // A 64-bit layout has no ID above its last tick to serve as a bound.
         let latest = self.time_of(self.fields[0].max() + u64::from(self.bits() < 64));
         let first_id_from = |time: Timestamp| {

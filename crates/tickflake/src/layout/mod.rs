@@ -295,6 +295,10 @@ impl Layout {
         format!("{bits}-{}ms-e{}", self.tick_ms, self.epoch.unix_ms())
     }
 
+    pub(crate) fn makes_the_same_ids(&self, other: &Self) -> bool {
+        self == other || self.signature() == other.signature()
+    }
+
     pub(crate) fn unknown_field(&self, name: &str, allowed: impl Fn(&Field) -> bool) -> Error {
         let names: Vec<&str> = self.fields.iter().filter(|field| allowed(field)).map(Field::name).collect();
         let advice = if names.is_empty() { "leave it out".to_owned() } else { format!("use {}", names.join(" or ")) };

@@ -1,12 +1,14 @@
 //! What operators do to a namespace: `init`, `update`, `fence` and `recover`.
 
+use std::time::Duration;
+
 use super::{Namespace, deadline, missing, skewed};
 use crate::{
     Builder, Error, ErrorKind, Id, Layout, Result, Swap, Timestamp,
     config::NodeSet,
     generator::Host,
     protocol::{NOTICE, clocks_agree},
-    record::{self, Caps, NamespaceRecord, NodeRecord, Nonce, Record},
+    record::{self, Caps, NamespaceRecord, NodeRecord, Nonce, Record, SequenceRecord},
     time::{Nanos, friendly, nanos, unix_nanos},
 };
 
@@ -112,6 +114,7 @@ impl Namespace {
             record.layout.check_usable_at(host.now())?;
             let latest = self.latest_clock(&record, host)?.max(record.layout.start_of(highest_bound));
             record.floor = record.floor.max(horizon(&record, latest));
+            record.fenced = true;
             // Always a write: a floor that is only read back may not be durable.
             record.nonce = Nonce::new(host.random());
             Ok((record.clone(), record))
@@ -128,6 +131,10 @@ impl Namespace {
                     format!("the floor is raised, but {place} could not be replaced; it is now safe to delete");
                 return Err(Error::new(ErrorKind::Corrupt, message));
             }
+        }
+        let records = self.store.list(&self.name, deadline()).unwrap_or_default();
+        for sequence in records.iter().filter_map(|(name, _)| SequenceRecord::sequence_named(name)) {
+            tracing::warn!("a fence does not cover sequence {sequence}; run `tickflake sequence {sequence} --above N`");
         }
         Ok(record.layout.time_of(record.floor))
     }
@@ -154,23 +161,26 @@ fn horizon(record: &NamespaceRecord, time: Nanos) -> u64 {
 
 /// Raises the floor past `id`, unless that would stop issuing for longer than clocks may differ.
 fn raise_above(record: &mut NamespaceRecord, id: Option<Id>, now: Timestamp) -> Result<()> {
-    let Some(id) = id else { return Ok(()) };
-    let layout = &record.layout;
+    record.floor = record.floor.max(floor_above(&record.layout, id, now, record.caps.max_skew)?);
+    Ok(())
+}
+
+pub(crate) fn floor_above(layout: &Layout, id: Option<Id>, now: Timestamp, max_skew: Duration) -> Result<u64> {
+    let Some(id) = id else { return Ok(0) };
     let floor = layout.decode(id).tick().saturating_add(1);
     if floor >= layout.end_tick() {
         return Err(Error::invalid(format!(
             "no ID of layout {layout} exceeds {id}; use a layout with more bits, up to the 63 that fit a BIGINT"
         )));
     }
-    if layout.start_of(floor - 1) > now.nanos() + nanos(record.caps.max_skew) {
+    if layout.start_of(floor - 1) > now.nanos() + nanos(max_skew) {
         return Err(Error::invalid(format!(
             "new IDs would sort below {id} until {}; {}",
             layout.time_of(floor),
             epoch_advice(layout, floor, now)
         )));
     }
-    record.floor = record.floor.max(floor);
-    Ok(())
+    Ok(floor)
 }
 
 fn epoch_advice(layout: &Layout, floor: u64, now: Timestamp) -> String {

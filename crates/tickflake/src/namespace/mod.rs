@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use survey::{NodeStatus, Survey};
+pub(crate) use admin::floor_above;
+pub use survey::{NodeStatus, Outlook, Survey};
 
 use crate::{
     Builder, Directory, Entry, Error, ErrorKind, Key, Layout, Result, Scope, Store, Swap, Timestamp,
@@ -43,8 +44,26 @@ impl Namespace {
         Ok(Self { store, name, in_default_directory: settings.store.is_none() })
     }
 
-    pub fn into_store(self) -> Arc<dyn Store> {
-        self.store
+    /// For records that have nothing to do with the layout, which names namespaces in the default directory.
+    pub fn open_for_any_layout(settings: &Builder) -> Result<Self> {
+        let name = settings.namespace.as_deref().unwrap_or(DEFAULT_NAME).to_owned();
+        Ok(Self { name, ..Self::open(settings)? })
+    }
+
+    pub fn store(&self) -> Arc<dyn Store> {
+        self.store.clone()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The stored record. On a network store, its absence is an error.
+    pub fn read_if_required(&self) -> Result<Option<NamespaceRecord>> {
+        match self.read(&Builder::default())? {
+            None if self.store.scope() == Scope::Network => Err(missing(&self.name, &*self.store)),
+            stored => Ok(stored.map(|(_, record)| record)),
+        }
     }
 
     /// The stored record, unless it contradicts the layout in `settings`.
@@ -61,14 +80,9 @@ impl Namespace {
         let (scope, now) = (self.store.scope(), host.now());
         let (plan, created) = self.change(settings, host, |stored| {
             let mut record = self.stored_or_new(stored, settings, host)?;
-            let layout = settings.given_layout()?.unwrap_or_else(|| record.layout.clone());
-            layout.check_usable_at(now)?;
-            let plan = Plan::new(settings, layout, scope, &self.name, &record)?;
-            // `fence` relies on the caps. One host's generators may raise them; a fleet's may not.
+            settings.given_layout()?.as_ref().unwrap_or(&record.layout).check_usable_at(now)?;
+            let plan = self.plan(settings, &record)?;
             let caps = record.caps.widened_to(plan.caps);
-            if scope == Scope::Network && caps != record.caps {
-                return Err(self.contradiction(&record));
-            }
             record.caps = caps;
             if scope == Scope::Process && stored.is_none() && !plan.clock_is_injected {
                 // The previous process may have used this very tick, or borrowed past it.
@@ -81,6 +95,16 @@ impl Namespace {
         }
         if let Some(warning) = &plan.warning {
             tracing::warn!("{warning}");
+        }
+        Ok(plan)
+    }
+
+    fn plan(&self, settings: &Builder, record: &NamespaceRecord) -> Result<Plan> {
+        let (layout, scope) = (settings.given_layout()?.unwrap_or_else(|| record.layout.clone()), self.store.scope());
+        let plan = Plan::new(settings, layout, scope, &self.name, record)?;
+        // `fence` relies on the caps. One host's generators may raise them; a fleet's may not.
+        if scope == Scope::Network && record.caps.widened_to(plan.caps) != record.caps {
+            return Err(self.contradiction(record));
         }
         Ok(plan)
     }
@@ -131,6 +155,7 @@ impl Namespace {
             caps: Caps::default_for(self.store.scope()),
             floor: 0,
             horizon: 0,
+            fenced: false,
             // Two hosts that were wrongly left on their defaults then seldom meet.
             first_node: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
             nonce: Nonce::new(0),
@@ -192,7 +217,7 @@ fn deadline() -> Instant {
 }
 
 pub(crate) fn check_same_layout(namespace: &str, record: &NamespaceRecord, layout: &Layout) -> Result<()> {
-    if record.layout == *layout || record.layout.signature() == layout.signature() {
+    if record.layout.makes_the_same_ids(layout) {
         return Ok(());
     }
     let message = format!(

@@ -1,4 +1,4 @@
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::Duration};
 
 use super::Namespace;
 use crate::{
@@ -39,7 +39,29 @@ pub struct NodeStatus {
     pub pid: u32,
 }
 
+/// What a generator with certain settings would find, if it started now.
+pub struct Outlook {
+    /// How many node numbers the settings and the namespace allow.
+    pub allowed: u64,
+    /// How many of those nobody holds.
+    pub free: u64,
+    /// How many it needs.
+    pub hold: u64,
+    /// How far its clock may be from the store's.
+    pub max_skew: Duration,
+    /// The time of the floor.
+    pub resumes: Timestamp,
+}
+
 impl Namespace {
+    pub fn outlook(&self, settings: &Builder, survey: &Survey, host: &dyn Host) -> Result<Outlook> {
+        let record = self.stored_or_new(self.read(settings)?.map(|(_, record)| record).as_ref(), settings, host)?;
+        let plan = self.plan(settings, &record)?;
+        let nodes = plan.nodes.within(&record.nodes).unwrap_or(plan.nodes);
+        let held = survey.nodes.iter().filter(|status| status.held && nodes.contains(status.node)).count() as u64;
+        let (allowed, resumes) = (nodes.len(), record.layout.time_of(record.floor));
+        Ok(Outlook { allowed, free: allowed - held, hold: plan.hold as u64, max_skew: plan.caps.max_skew, resumes })
+    }
     pub fn survey(&self, settings: &Builder, host: &dyn Host) -> Result<Survey> {
         let stored = self.read(settings)?.map(|(_, record)| record);
         let NamespaceRecord { layout, nodes: allowed, .. } = self.stored_or_new(stored.as_ref(), settings, host)?;

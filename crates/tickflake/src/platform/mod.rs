@@ -11,12 +11,18 @@ use std::{
     fs::{File, TryLockError},
     io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 pub use native::spawn;
-pub(crate) use native::{sync_directory, wiped_on_fork};
+#[cfg(feature = "wide")]
+pub(crate) use native::unix_ms;
+pub(crate) use native::{coarse_clock, fork_generation, sync_directory, wiped_on_fork};
 pub use per_process::PerProcess;
 pub(crate) use pool::{Lease, Pool};
+
+/// How far [`coarse_clock`] may be behind.
+pub(crate) const COARSE_CLOCK_STEP: Duration = Duration::from_millis(10);
 
 /// Tells a forked child from its parent, even if a PID namespace gives both the same number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,31 @@
 //! Systems without `fork`.
 
-use std::{ffi::CStr, fs::File, io, path::Path, thread};
+use std::{
+    ffi::CStr,
+    fs::File,
+    io,
+    path::Path,
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
 
 pub fn fork_depth() -> u64 {
     0
+}
+
+pub fn fork_generation() -> u64 {
+    0
+}
+
+pub fn coarse_clock() -> Duration {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed()
+}
+
+#[cfg(feature = "wide")]
+pub fn unix_ms() -> i64 {
+    crate::Timestamp::now().unix_ms()
 }
 
 /// # Safety

@@ -1,4 +1,5 @@
 use std::{
+    convert::Infallible,
     marker::PhantomData,
     ptr,
     sync::atomic::{
@@ -7,19 +8,27 @@ use std::{
     },
 };
 
-use super::ProcessId;
+use super::fork_generation;
 
 /// A value that each process makes for itself. A forked child neither sees nor drops its parent's.
 pub struct PerProcess<T> {
     /// From `Box::into_raw`, or null. Once replaced, a box is leaked.
-    current: AtomicPtr<(ProcessId, T)>,
+    current: AtomicPtr<(u64, T)>,
     owns: PhantomData<T>,
 }
 
 impl<T: Send + Sync> PerProcess<T> {
+    /// [`PerProcess::get_or_try_init`], where making the value cannot fail.
+    #[inline]
+    pub fn get_or_init(&self, make: impl Fn() -> T) -> &T {
+        let Ok(value) = self.get_or_try_init(|| Ok::<_, Infallible>(make()));
+        value
+    }
+
     /// This process's value. Threads that race here may each call `make`; one result is kept.
+    #[inline]
     pub fn get_or_try_init<E>(&self, make: impl Fn() -> Result<T, E>) -> Result<&T, E> {
-        let this_process = ProcessId::current();
+        let this_process = fork_generation();
         loop {
             let seen = self.current.load(Acquire);
             // SAFETY: a published box is freed only by `drop`.
@@ -46,7 +55,7 @@ impl<T> Drop for PerProcess<T> {
         let current = *self.current.get_mut();
         // SAFETY: the pointer is null or a live box, and nothing borrows from `self` any more.
         unsafe {
-            if current.as_ref().is_some_and(|(owner, _)| *owner == ProcessId::current()) {
+            if current.as_ref().is_some_and(|(owner, _)| *owner == fork_generation()) {
                 drop(Box::from_raw(current));
             }
         }

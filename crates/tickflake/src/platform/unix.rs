@@ -7,7 +7,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     ptr,
-    sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst},
+    sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst},
     thread,
     time::Duration,
 };
@@ -20,6 +20,8 @@ const STACK_BYTES: usize = 2 << 20;
 static FORKS_BEGUN: AtomicU64 = AtomicU64::new(0);
 static FORKS_ENDED: AtomicU64 = AtomicU64::new(0);
 static FORK_DEPTH: AtomicU64 = AtomicU64::new(0);
+/// Null, or a word that is zero in a new child.
+static GENERATION: AtomicPtr<AtomicU64> = AtomicPtr::new(ptr::null_mut());
 static LOCK_DESCRIPTORS: Pool<AtomicI32> = Pool::new();
 
 /// Registers the fork handlers. Threads that race here each register them, which is harmless;
@@ -38,6 +40,7 @@ fn watch_forks() -> io::Result<()> {
     extern "C" fn in_child() {
         FORKS_ENDED.store(FORKS_BEGUN.load(SeqCst), SeqCst);
         FORK_DEPTH.fetch_add(1, SeqCst);
+        generation_word().inspect(|word| word.store(0, SeqCst));
         crate::generator::forget_parent();
         for slot in LOCK_DESCRIPTORS.items() {
             let descriptor = slot.swap(NO_DESCRIPTOR, SeqCst);
@@ -60,6 +63,66 @@ pub fn fork_depth() -> u64 {
     // Without the handlers, the process ID still tells a child from its parent.
     let _ = watch_forks();
     FORK_DEPTH.load(SeqCst)
+}
+
+/// A number that no ancestor of this process had, at the cost of two loads.
+#[inline]
+pub fn fork_generation() -> u64 {
+    generation_word()
+        .map(|word| word.load(SeqCst))
+        .filter(|&generation| generation != 0)
+        .unwrap_or_else(start_generation)
+}
+
+#[inline]
+fn generation_word() -> Option<&'static AtomicU64> {
+    // SAFETY: the pointer is null, or comes from a static reference.
+    unsafe { GENERATION.load(SeqCst).as_ref() }
+}
+
+#[cold]
+fn start_generation() -> u64 {
+    /// A child inherits this count, so it goes on above its ancestors' numbers.
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    /// In place of a wiped page, if the system has none to give. Only the fork handler clears it.
+    static PLAIN: AtomicU64 = AtomicU64::new(0);
+
+    let word = generation_word().unwrap_or_else(|| {
+        // SAFETY: zero is a valid atomic.
+        let word = unsafe { wiped_on_fork(AtomicU64::new(0)) }.unwrap_or(&PLAIN);
+        let _ = GENERATION.compare_exchange(ptr::null_mut(), ptr::from_ref(word).cast_mut(), SeqCst, SeqCst);
+        generation_word().unwrap_or(word)
+    });
+    let _ = word.compare_exchange(0, LAST.fetch_add(1, SeqCst) + 1, SeqCst, SeqCst);
+    word.load(SeqCst)
+}
+
+/// A monotonic clock that is quick to read.
+#[inline]
+pub fn coarse_clock() -> Duration {
+    #[cfg(target_os = "linux")]
+    let time = read_clock(libc::CLOCK_MONOTONIC_COARSE);
+    #[cfg(not(target_os = "linux"))]
+    let time = read_clock(libc::CLOCK_MONOTONIC);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// As `SystemTime`, without the cost of its conversions.
+#[cfg(feature = "wide")]
+#[inline]
+pub fn unix_ms() -> i64 {
+    let time = read_clock(libc::CLOCK_REALTIME);
+    (time.tv_sec as i128 * 1000 + i128::from(time.tv_nsec as u32 / 1_000_000)) as i64
+}
+
+#[inline]
+fn read_clock(clock: libc::clockid_t) -> libc::timespec {
+    // SAFETY: zeros are a valid `timespec`, and the call writes to nothing else.
+    unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    }
 }
 
 /// Moves `value` to memory of its own that is never freed.

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use crate::{Error, time::Nanos};
 
 /// Warnings wait here for the keeper. Should it be stuck, later ones are dropped.
@@ -12,6 +14,8 @@ pub(crate) struct Journal {
     pub has_news: bool,
     pub warnings: Vec<String>,
     pub windows_granted: u64,
+    pub store_calls: u64,
+    pub store_time: Duration,
     pub store_errors: u64,
     pub clock_faults: u64,
 }

@@ -47,7 +47,7 @@ impl Process {
     pub fn start(number: u64, settings: &Builder, host: Arc<SimHost>) -> Self {
         let namespace = Namespace::open(settings).unwrap();
         let plan = namespace.join(settings, &*host).unwrap();
-        let generator = Generator::assemble(plan, namespace.into_store(), host.clone()).unwrap();
+        let generator = Generator::assemble(plan, namespace.store(), host.clone()).unwrap();
         generator.status();
         Self::with(number, host, generator.cursor(), generator)
     }

@@ -1,0 +1,118 @@
+//! What every request passes through: the token, the limit on its body, and the choice of protocol.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited, combinators::UnsyncBoxBody};
+use hyper::{
+    Request, Response, StatusCode,
+    body::{Body as _, Incoming},
+    header::CONTENT_TYPE,
+};
+use tokio::time::timeout;
+use tonic::Status;
+
+use crate::{
+    grpc::Grpc,
+    http::{self, Http},
+    net::Credentials,
+    refusal::{Outcome, Refusal},
+    service::Service,
+};
+
+pub(crate) const MAX_BODY: usize = 4096;
+const BODY_WAIT: Duration = Duration::from_secs(5);
+
+pub(crate) type Body = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Status>>;
+pub(crate) type Reply = Response<Body>;
+
+pub(crate) struct Front {
+    pub service: Arc<Service>,
+    credentials: Arc<Credentials>,
+    http: Http,
+    grpc: Grpc,
+}
+
+impl Front {
+    pub fn new(service: Arc<Service>, credentials: Arc<Credentials>) -> Self {
+        Self {
+            http: Http::new(service.clone(), credentials.wants_token()),
+            grpc: Grpc::new(service.clone()),
+            service,
+            credentials,
+        }
+    }
+
+    #[inline]
+    pub async fn respond(&self, request: Request<Incoming>) -> Reply {
+        let is_trusted = self.credentials.admits(request.headers());
+        if is_trusted && request.body().is_end_stream() && http::asks_for_one_plain_id(&request) {
+            return self.http.one_plain_id(request.headers()).await;
+        }
+        // Boxed, so that the common request's future stays small.
+        Box::pin(async move {
+            let is_grpc = is_grpc(&request);
+            self.route(request, is_trusted).await.unwrap_or_else(|refusal| refuse(refusal, is_grpc))
+        })
+        .await
+    }
+
+    /// For a connection past the limit. Probes still get their answer, or a busy replica would be killed.
+    pub async fn turn_away(&self, request: Request<Incoming>, limit: usize) -> Reply {
+        if request.uri().path() == "/healthz" {
+            return self.respond(request).await;
+        }
+        let detail =
+            format!("this replica has its limit of {limit} connections; reuse one, or raise --max-connections");
+        refuse(Refusal::unavailable(detail), is_grpc(&request))
+    }
+
+    async fn route(&self, request: Request<Incoming>, is_trusted: bool) -> Outcome<Reply> {
+        let (is_grpc, path) = (is_grpc(&request), request.uri().path());
+        if !is_trusted && !if is_grpc { Grpc::is_public(path) } else { http::is_public(path) } {
+            return Err(Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "a valid token is needed; send Authorization: Bearer TOKEN",
+            ));
+        }
+        if is_grpc && Grpc::reads_a_stream(path) {
+            return self.grpc.respond(request.map(tonic::body::Body::new)).await;
+        }
+        let (head, body) = request.into_parts();
+        let body = read(body).await?;
+        if is_grpc {
+            return self.grpc.respond(Request::from_parts(head, tonic::body::Body::new(Full::new(body)))).await;
+        }
+        self.http.respond(&head, is_trusted).await
+    }
+}
+
+fn is_grpc(request: &Request<Incoming>) -> bool {
+    request.headers().get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+}
+
+fn refuse(refusal: Refusal, is_grpc: bool) -> Reply {
+    if is_grpc { Status::from(refusal).into_http::<Full<Bytes>>().map(Either::Left) } else { http::problem(&refusal) }
+}
+
+async fn read(body: Incoming) -> Outcome<Bytes> {
+    let too_large = || {
+        Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a request's body is limited to {MAX_BODY} bytes; send less"),
+        )
+    };
+    if body.is_end_stream() {
+        return Ok(Bytes::new());
+    } else if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    match timeout(BODY_WAIT, Limited::new(body, MAX_BODY).collect()).await {
+        Ok(Ok(whole)) => Ok(whole.to_bytes()),
+        Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(cause)) => Err(Refusal::bad_request(format!("the body cannot be read: {cause}"))),
+        Err(_) => {
+            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {BODY_WAIT:?}; send it at once")))
+        }
+    }
+}

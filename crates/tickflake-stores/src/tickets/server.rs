@@ -1,0 +1,136 @@
+//! One ticket server.
+
+use std::{fmt, sync::Arc};
+
+use sqlx::{AssertSqlSafe, MySqlConnection, query, query_as, query_scalar, raw_sql};
+use tickflake::Result;
+
+use crate::{
+    invalid,
+    mysql::{MySql, NO_SUCH_TABLE, fault, number},
+    network::{Backend, Fault, Outcome, Url, text},
+};
+
+/// Two REPLACEs of one row can deadlock on InnoDB, and the loser is rolled back.
+const DEADLOCK: u16 = 1213;
+
+#[derive(Clone)]
+pub(super) struct Server {
+    /// Its URL, without the password.
+    pub name: String,
+    backend: Arc<MySql>,
+    table: String,
+    /// As first seen.
+    pub stride: Option<Stride>,
+    pub last_ticket: u64,
+}
+
+/// A server issues `offset`, `offset + increment` and so on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stride {
+    pub increment: u64,
+    pub offset: u64,
+}
+
+impl Stride {
+    pub fn meets(self, other: Self) -> bool {
+        let (mut divisor, mut rest) = (self.increment, other.increment);
+        while rest != 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        self.offset.abs_diff(other.offset).is_multiple_of(divisor)
+    }
+
+    pub fn includes(self, ticket: u64) -> bool {
+        ticket.abs_diff(self.offset).is_multiple_of(self.increment)
+    }
+}
+
+impl fmt::Display for Stride {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "auto_increment_increment {} and auto_increment_offset {}", self.increment, self.offset)
+    }
+}
+
+impl Server {
+    pub fn parse(text: &str) -> Result<Self> {
+        if !text.starts_with("mysql:") && !text.starts_with("mariadb:") {
+            return Err(invalid("a ticket server's URL starts with mysql://; write mysql://USER@HOST/DATABASE"));
+        }
+        let mut url = Url::parse(text)?;
+        let table = url.take(&["table"]).unwrap_or_else(|| "Tickets64".to_owned());
+        // The name goes into SQL.
+        if !(1..=64).contains(&table.len()) || !table.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return Err(url.refuse("a table's name is 1 to 64 letters, digits and underscores"));
+        }
+        let backend = Arc::new(MySql::configure(&mut url)?);
+        url.check_all_taken()?;
+        Ok(Self { name: url.to_string(), backend, table, stride: None, last_ticket: 0 })
+    }
+
+    /// A session keeps the settings that it starts with, so they are read for each connection.
+    pub async fn connect(&self) -> Outcome<(MySqlConnection, Stride)> {
+        let mut connection = self.backend.connect(&self.backend.endpoints()[0]).await?;
+        let select = "SELECT CAST(@@auto_increment_increment AS UNSIGNED), CAST(@@auto_increment_offset AS UNSIGNED)";
+        let (increment, offset) = query_as(select).fetch_one(&mut connection).await.map_err(fault)?;
+        let stride = Stride { increment, offset };
+        if !(1..=increment).contains(&offset) {
+            return Err(Fault::lasting(format_args!(
+                "with {stride}, the offset is ignored and tickets could collide; keep it within the increment"
+            )));
+        }
+        Ok((connection, stride))
+    }
+
+    pub async fn check_table(&self, connection: &mut MySqlConnection, create: bool) -> Outcome<()> {
+        let select = "SELECT CAST(engine AS BINARY) FROM information_schema.tables \
+                      WHERE table_schema = DATABASE() AND table_name = ?";
+        let engine = query_scalar::<_, Vec<u8>>(select).bind(&self.table).fetch_optional(&mut *connection).await;
+        match engine.map_err(fault)?.map(|engine| text(&engine)).as_deref() {
+            Some("InnoDB") => {}
+            Some(engine @ ("MyISAM" | "Aria")) => {
+                tracing::warn!(
+                    "{}: table {} is {engine}, which can repeat tickets after a power cut; InnoDB cannot",
+                    self.name,
+                    self.table
+                );
+            }
+            Some(engine) => {
+                return Err(Fault::lasting(format_args!(
+                    "table {} is {engine}, which may forget its count; use InnoDB",
+                    self.table
+                )));
+            }
+            None if create => {
+                let statement = format!(
+                    "CREATE TABLE IF NOT EXISTS `{}` (id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY, \
+                     stub CHAR(1) NOT NULL DEFAULT '' UNIQUE) ENGINE=InnoDB",
+                    self.table
+                );
+                raw_sql(AssertSqlSafe(statement)).execute(connection).await.map_err(fault)?;
+            }
+            None => return Err(self.no_table()),
+        }
+        Ok(())
+    }
+
+    pub async fn ticket(&self, connection: &mut MySqlConnection) -> Outcome<u64> {
+        loop {
+            let replace = query(AssertSqlSafe(format!("REPLACE INTO `{}` (stub) VALUES ('a')", self.table)));
+            match replace.execute(&mut *connection).await {
+                // The reply carries LAST_INSERT_ID().
+                Ok(done) => return Ok(done.last_insert_id()),
+                Err(error) if number(&error) == Some(DEADLOCK) => {}
+                Err(error) if number(&error) == Some(NO_SUCH_TABLE) => return Err(self.no_table()),
+                Err(error) => return Err(fault(error)),
+            }
+        }
+    }
+
+    fn no_table(&self) -> Fault {
+        Fault::lasting(format_args!(
+            "there is no table {}; if it never had one, run `tickflake ticket --create`",
+            self.table
+        ))
+    }
+}

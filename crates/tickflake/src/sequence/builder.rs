@@ -1,0 +1,191 @@
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Sequence,
+    counter::{Counter, LARGEST, Place},
+};
+use crate::{
+    Builder, Error, ErrorKind, Id, Result,
+    config::{refuse_default_directory, within},
+    error::quoted,
+    generator::in_background,
+    namespace::Namespace,
+    record::{self, Nonce, SequenceRecord},
+    supply::{Blocks, Policy, Supply},
+};
+
+const MAX_NAME: usize = 54;
+const MAX_STEP: u64 = 1 << 32;
+const MAX_BLOCK: u64 = 1 << 24;
+/// There is no window to ride out a slow store or a busy record, so the wait is a claim's.
+const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+
+/// Settings for a [`Sequence`]. See [`Builder::sequence`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SequenceBuilder {
+    settings: Builder,
+    name: String,
+    start: Option<u64>,
+    step: Option<u64>,
+    offset: Option<u64>,
+    block: Option<u64>,
+    create: bool,
+}
+
+impl Builder {
+    /// The sequence with this name. Of these settings it uses the store, the namespace and
+    /// `max_wait`, whose default here is 10 seconds.
+    pub fn sequence(&self, name: impl Into<String>) -> SequenceBuilder {
+        let (settings, name) = (self.clone(), name.into());
+        SequenceBuilder { settings, name, start: None, step: None, offset: None, block: None, create: true }
+    }
+}
+
+impl SequenceBuilder {
+    /// Issues nothing below this value. Default: 1 for a new sequence.
+    pub fn start(self, start: u64) -> Self {
+        Self { start: Some(start), ..self }
+    }
+
+    /// The distance between values, fixed when the sequence is created. Default: 1.
+    pub fn step(self, step: u64) -> Self {
+        Self { step: Some(step), ..self }
+    }
+
+    /// What each value leaves when divided by the step, fixed when the sequence is created. Two
+    /// stores with step 2 and offsets 0 and 1 never meet. Default: what the start leaves.
+    pub fn offset(self, offset: u64) -> Self {
+        Self { offset: Some(offset), ..self }
+    }
+
+    /// Reserves this many values at a time. At 1, every call goes to the store, so a later call
+    /// anywhere gets a larger value. A new sequence keeps this as the default for all its users.
+    /// Default: about a second's demand.
+    pub fn block(self, block: u64) -> Self {
+        Self { block: Some(block), ..self }
+    }
+
+    /// Whether to create a sequence that does not exist, or fail with [`ErrorKind::NotFound`].
+    /// Default: true.
+    pub fn create(self, create: bool) -> Self {
+        Self { create, ..self }
+    }
+
+    /// Opens the sequence. It reserves nothing yet.
+    pub fn build(&self) -> Result<Sequence> {
+        let (namespace, place, max_wait) = self.check()?;
+        let record = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| match entry {
+            Some(entry) => Ok((self.agree_with(place.parse(entry)?)?, false)),
+            None => self.check_may_create(&namespace).and_then(|()| Ok((self.new_record()?, true))),
+        })?;
+        place.check_not_lost(&record)?;
+        let blocks = match self.block.or(record.block) {
+            Some(size) => Blocks::Fixed(size.clamp(1, MAX_BLOCK)),
+            None => Blocks::Adaptive { largest: MAX_BLOCK, lasting: Duration::from_secs(1) },
+        };
+        let start = record.first_from(self.start.unwrap_or(0));
+        let policy = Policy { blocks, max_age: None, max_wait, gives_back: true };
+        let supply = Supply::new(policy, move || Ok(Counter::new(place.clone(), record.clone(), start)));
+        Ok(Sequence { supply: Arc::new(supply), name: self.name.as_str().into() })
+    }
+
+    /// [`SequenceBuilder::build`] on a thread of its own, for any async runtime.
+    pub async fn build_async(&self) -> Result<Sequence> {
+        let builder = self.clone();
+        in_background(move || builder.build()).await
+    }
+
+    /// Makes every value that is reserved from now on exceed `above`, and returns the next.
+    ///
+    /// After a store lost writes, give a value past all that were reserved: the largest in use,
+    /// plus what running processes may hold. It creates a sequence that is missing or damaged.
+    pub fn raise(&self, above: Id) -> Result<Id> {
+        let (namespace, place, max_wait) = self.check()?;
+        let least = in_range("above", above.as_u64(), 0, LARGEST - 1)? + 1;
+        namespace.read_if_required()?;
+        let raised = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| {
+            let record = match entry.map(|entry| (place.parse(entry), record::is_from_newer_version(entry))) {
+                Some((Ok(record), _)) => self.agree_with(record)?,
+                Some((Err(newer), true)) => return Err(newer),
+                _ => self.new_record()?,
+            };
+            let bound = record.bound.max(record.first_from(least));
+            if bound > LARGEST {
+                return Err(place.ended());
+            }
+            // Always a write, so that no holder of an earlier block can give it back.
+            Ok((SequenceRecord { bound, lost: false, ..record }, true))
+        })?;
+        Ok(raised.bound.into())
+    }
+
+    fn check(&self) -> Result<(Namespace, Place, Duration)> {
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+        if self.name.len() > MAX_NAME || !self.name.split(['-', '_']).all(is_word) {
+            return Err(Error::invalid(format!(
+                "{} is not a name for a sequence; use up to {MAX_NAME} of a-z and 0-9, with - or _ between words",
+                quoted(&self.name)
+            )));
+        }
+        in_range("start", self.start.unwrap_or(1), 0, LARGEST)?;
+        in_range("step", self.step.unwrap_or(1), 1, MAX_STEP)?;
+        in_range("block", self.block.unwrap_or(1), 1, MAX_BLOCK)?;
+        let max_wait = within("max_wait", self.settings.max_wait.unwrap_or(DEFAULT_WAIT), Duration::from_millis(1))?;
+        if self.create {
+            refuse_default_directory(&self.settings, "would count from the same start", "")?;
+        }
+        let namespace = Namespace::open_for_any_layout(&self.settings)?;
+        let place = Place::new(namespace.store(), namespace.name(), &self.name);
+        Ok((namespace, place, max_wait))
+    }
+
+    /// A sequence that is missing after a loss of records may have issued values before.
+    fn check_may_create(&self, namespace: &Namespace) -> Result<()> {
+        let name = &self.name;
+        if !self.create {
+            let message = format!("there is no sequence {name}; create it with `tickflake sequence {name} -n 0`");
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+        if namespace.read_if_required()?.is_some_and(|record| record.fenced) {
+            let message = format!(
+                "there is no sequence {name}, and namespace {} has lost records before; run `tickflake sequence {name} \
+                 --above N` with the largest value that it may have issued, or with 0 if it is new",
+                namespace.name()
+            );
+            return Err(Error::new(ErrorKind::Namespace, message));
+        }
+        Ok(())
+    }
+
+    fn new_record(&self) -> Result<SequenceRecord> {
+        let (start, step) = (self.start.unwrap_or(1), self.step.unwrap_or(1));
+        let offset = in_range("offset", self.offset.unwrap_or(start % step), 0, step - 1)?;
+        let record = SequenceRecord { bound: 0, step, offset, block: self.block, lost: false, nonce: Nonce::new(0) };
+        Ok(SequenceRecord { bound: record.first_from(start), ..record })
+    }
+
+    fn agree_with(&self, record: SequenceRecord) -> Result<SequenceRecord> {
+        let SequenceRecord { step, offset, .. } = record;
+        if self.step.is_none_or(|given| given == step) && self.offset.is_none_or(|given| given == offset) {
+            return Ok(record);
+        }
+        let message = format!(
+            "sequence {} has step {step} and offset {offset}, which cannot change; keep to those, or use another name",
+            self.name
+        );
+        Err(Error::new(ErrorKind::Namespace, message))
+    }
+}
+
+fn in_range(setting: &str, value: u64, least: u64, most: u64) -> Result<u64> {
+    if (least..=most).contains(&value) {
+        return Ok(value);
+    }
+    let hint = if setting == "offset" { ", which is below the step" } else { "" };
+    Err(Error::invalid(format!("{setting} {value} is out of range; give {least} to {most}{hint}")))
+}

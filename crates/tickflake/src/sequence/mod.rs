@@ -1,0 +1,63 @@
+//! Named counters, with no clock and no layout.
+
+mod builder;
+mod counter;
+
+use std::{fmt, sync::Arc};
+
+pub use builder::SequenceBuilder;
+
+use crate::{Id, Result, supply::Supply};
+
+/// A dense counter that never repeats a value, among all who share its store, namespace and name.
+///
+/// A process reserves a block before it uses any of it, so a crash leaves a gap. Values increase
+/// within a process; with [`SequenceBuilder::block`] at 1, they increase across processes too.
+/// Clones share all state. A forked child reserves for itself.
+///
+/// ```
+/// # use tickflake::{Generator, Memory};
+/// let orders = Generator::builder().store(Memory::new()).sequence("orders").start(1000).build()?;
+/// assert_eq!([orders.next_id()?.as_u64(), orders.next_id()?.as_u64()], [1000, 1001]);
+/// # Ok::<(), tickflake::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Sequence {
+    supply: Arc<Supply>,
+    name: Arc<str>,
+}
+
+impl Sequence {
+    /// The next value. Waits for the store, up to `max_wait`, only if none is reserved.
+    #[inline]
+    pub fn next_id(&self) -> Result<Id> {
+        self.supply.next_id()
+    }
+
+    /// [`Sequence::next_id`] for any async runtime. Cancelling it at most skips a value.
+    pub async fn next_id_async(&self) -> Result<Id> {
+        self.supply.next_id_async().await
+    }
+
+    /// Fills all of `ids`, ascending. After an error, use none of them.
+    pub fn fill(&self, ids: &mut [Id]) -> Result<()> {
+        self.supply.fill(ids)
+    }
+
+    /// [`Sequence::fill`] for any async runtime.
+    pub async fn fill_async(&self, ids: &mut [Id]) -> Result<()> {
+        self.supply.fill_async(ids).await
+    }
+
+    /// Stops this handle and its clones for good. Unused values go back to the store if nobody has
+    /// reserved since, within 3 seconds. The last drop does the same.
+    pub fn close(&self) {
+        self.supply.close();
+    }
+}
+
+impl fmt::Debug for Sequence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sequence").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,168 @@
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use super::{KSUID_EPOCH_MS, WideId, WideKind, flake::Flake, random};
+use crate::{Builder, Clock, Error, ErrorKind, Result, Timestamp, generator::in_background, platform};
+
+const COUNTER_BITS: u32 = 20;
+/// Milliseconds and a counter share one word, with room above for any run of carries. The year 2248.
+const LAST_MS: i64 = 1 << (63 - COUNTER_BITS);
+/// A batch reads the clock once for this many IDs.
+const BATCH: usize = 1024;
+
+/// Issues IDs of one [`WideKind`], with no coordinator.
+///
+/// UUIDv7s, ULIDs and flakes strictly increase within a generator and its clones, also when the
+/// clock steps back. A forked child shares no random state with its parent.
+///
+/// ```
+/// use tickflake::{WideGenerator, WideKind};
+///
+/// let generator = WideGenerator::new(WideKind::Uuid7)?;
+/// assert!(generator.next_id()? < generator.next_id()?);
+/// # Ok::<(), tickflake::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct WideGenerator(Arc<Inner>);
+
+struct Inner {
+    kind: WideKind,
+    clock: Option<Arc<dyn Clock>>,
+    /// The milliseconds and the counter of the last UUIDv7 or ULID.
+    last: AtomicU64,
+    flake: Option<Flake>,
+}
+
+impl Builder {
+    /// A generator of wide IDs. Only [`WideKind::Flake128`] uses the store, or any setting but the clock.
+    pub fn build_wide(&self, kind: WideKind) -> Result<WideGenerator> {
+        let flake = (kind == WideKind::Flake128).then(|| Flake::start(self)).transpose()?;
+        Ok(WideGenerator(Arc::new(Inner { kind, clock: self.clock.clone(), last: AtomicU64::new(0), flake })))
+    }
+
+    /// [`Builder::build_wide`] on a thread of its own, for any async runtime.
+    pub async fn build_wide_async(&self, kind: WideKind) -> Result<WideGenerator> {
+        let builder = self.clone();
+        in_background(move || builder.build_wide(kind)).await
+    }
+}
+
+impl WideGenerator {
+    /// [`Builder::build_wide`] with the default settings.
+    pub fn new(kind: WideKind) -> Result<Self> {
+        Builder::default().build_wide(kind)
+    }
+
+    /// The kind of its IDs.
+    pub fn kind(&self) -> WideKind {
+        self.0.kind
+    }
+
+    /// The next ID. Only a flake ever waits, as [`Generator::next_id`](crate::Generator::next_id) does.
+    #[inline]
+    pub fn next_id(&self) -> Result<WideId> {
+        let inner = &*self.0;
+        match (&inner.flake, inner.kind) {
+            (Some(flake), _) => flake.next_id(),
+            (_, WideKind::Uuid4) => Ok(WideId::uuid(WideKind::Uuid4, random::bits()?)),
+            (_, WideKind::Ksuid) => Ok(WideId::ksuid(inner.ksuid_seconds()?, random::bits()?)),
+            _ => inner.ordered(inner.reserve(1)?),
+        }
+    }
+
+    /// [`WideGenerator::next_id`] for any async runtime.
+    pub async fn next_id_async(&self) -> Result<WideId> {
+        let mut id = [WideId::default()];
+        self.fill_async(&mut id).await.map(|()| id[0])
+    }
+
+    /// Fills all of `ids`. After an error, use none of them.
+    pub fn fill(&self, ids: &mut [WideId]) -> Result<()> {
+        crate::generator::block_on(self.fill_async(ids))
+    }
+
+    /// [`WideGenerator::fill`] for any async runtime.
+    pub async fn fill_async(&self, ids: &mut [WideId]) -> Result<()> {
+        let inner = &*self.0;
+        for batch in ids.chunks_mut(BATCH) {
+            if let Some(flake) = &inner.flake {
+                flake.fill(batch).await?;
+            } else if matches!(inner.kind, WideKind::Uuid7 | WideKind::Ulid) {
+                for (stamp, id) in (inner.reserve(batch.len() as u64)?..).zip(batch) {
+                    *id = inner.ordered(stamp)?;
+                }
+            } else {
+                batch.iter_mut().try_for_each(|id| self.next_id().map(|next| *id = next))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops a flake generator and releases its worker, as the last drop does. Other kinds hold nothing.
+    pub fn close(&self) -> Result<()> {
+        self.0.flake.as_ref().map_or(Ok(()), Flake::close)
+    }
+}
+
+impl Inner {
+    #[inline]
+    fn now_ms(&self) -> i64 {
+        self.clock.as_ref().map_or_else(platform::unix_ms, |clock| Timestamp::from(clock.now()).unix_ms())
+    }
+
+    /// The first of `count` stamps, each milliseconds and a counter, above all earlier ones.
+    ///
+    /// This is method 1 of RFC 9562, section 6.2: a new millisecond starts the counter at random in
+    /// its lower half, and an overflow carries into the time.
+    #[inline]
+    fn reserve(&self, count: u64) -> Result<u64> {
+        let now = self.now_ms();
+        if !(0..LAST_MS).contains(&now) {
+            return Err(self.out_of_range(now));
+        }
+        let start = (now as u64) << COUNTER_BITS;
+        if self.last.load(Relaxed) < start {
+            let [seed] = random::words()?;
+            self.last.fetch_max(start | seed >> (65 - COUNTER_BITS), Relaxed);
+        }
+        Ok(self.last.fetch_add(count, Relaxed) + 1)
+    }
+
+    #[inline]
+    fn ordered(&self, stamp: u64) -> Result<WideId> {
+        let [random] = random::words()?;
+        Ok(if self.kind == WideKind::Ulid {
+            WideId::new(WideKind::Ulid, u128::from(stamp) << 60 | u128::from(random >> 4))
+        } else {
+            // The counter goes round the version and the variant.
+            let high = stamp >> COUNTER_BITS << 16 | stamp >> 8 & 0xfff;
+            WideId::uuid(WideKind::Uuid7, u128::from(high) << 64 | u128::from((stamp & 0xff) << 54 | random >> 10))
+        })
+    }
+
+    fn ksuid_seconds(&self) -> Result<u32> {
+        let now = self.now_ms();
+        u32::try_from(now.saturating_sub(KSUID_EPOCH_MS).div_euclid(1000)).map_err(|_| self.out_of_range(now))
+    }
+
+    #[cold]
+    fn out_of_range(&self, now: i64) -> Error {
+        let years = if self.kind == WideKind::Ksuid { "2014 to 2150" } else { "1970 to 2248" };
+        let time = Timestamp::from_unix_ms(now);
+        Error::new(
+            ErrorKind::Clock,
+            format!("the clock reads {time}, and a {} can be made from {years}; correct the clock", self.kind),
+        )
+    }
+}
+
+impl fmt::Debug for WideGenerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WideGenerator").field(&self.0.kind).finish()
+    }
+}
