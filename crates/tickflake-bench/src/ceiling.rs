@@ -10,10 +10,9 @@ use tickflake::Id;
 
 use crate::{
     measure::{cpu_time, interleaved, median, row},
-    subjects,
+    subjects::{self, CEILING},
 };
 
-const CEILING: f64 = 4_096_000.0;
 const ROUNDS: usize = 5;
 
 /// Percent of `ceiling` reached over two seconds, and percent of a core used.

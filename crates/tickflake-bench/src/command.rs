@@ -1,11 +1,12 @@
 //! The command line, as whole processes.
 
 use std::{
-    env, fs,
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
+
+use tickflake_lab::Process;
 
 use crate::{
     measure::{Target::AtMostTheTime, compare, interleaved, row},
@@ -14,12 +15,7 @@ use crate::{
 
 pub fn run() {
     let state = subjects::scratch_folder();
-    let binary = env::current_exe().expect("this binary's path").with_file_name("tickflake");
-    let tickflake = |args: &[&str]| {
-        let mut command = Command::new(&binary);
-        command.args(args).env("XDG_STATE_HOME", state.path());
-        command
-    };
+    let tickflake = |arguments: &[&str]| subjects::command(state.path(), arguments);
     let bulk = || tickflake(&["new", "-n", "50000000", "--hold", "32"]);
     let mut seq = Command::new("seq");
     seq.args(["100000000000000000", "100000000049999999"]);
@@ -36,7 +32,7 @@ pub fn run() {
     compare("`new`, whole process", "ms", ours, ("`uuidgen`", uuidgen), AtMostTheTime(4.0));
 }
 
-fn milliseconds(command: &mut Command) -> f64 {
+pub fn milliseconds(command: &mut Command) -> f64 {
     let start = Instant::now();
     let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?} gave {status:?}");
@@ -44,15 +40,13 @@ fn milliseconds(command: &mut Command) -> f64 {
 }
 
 /// Read while it runs: the figure that `wait4` gives includes this process's own, from before `exec`.
-fn peak_megabytes(command: &mut Command) -> f64 {
-    let mut child = command.stdout(Stdio::null()).spawn().expect("tickflake starts");
-    let mut peak_kib = None;
-    while child.try_wait().expect("a status").is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        peak_kib = line.and_then(|line| line.trim_end_matches("kB").trim().parse::<f64>().ok()).or(peak_kib);
+pub fn peak_megabytes(command: &mut Command) -> f64 {
+    let (mut process, mut peak) =
+        (Process::start(command.stdout(Stdio::null()).stderr(Stdio::null()), libc::SIGKILL), None);
+    while process.is_running() {
+        peak = process.megabytes("VmHWM").or(peak);
         thread::sleep(Duration::from_millis(20));
     }
-    assert!(child.wait().expect("a status").success());
-    peak_kib.expect("Linux's /proc") * 1024.0 / 1e6
+    assert!(process.wait().success());
+    peak.expect("Linux's /proc")
 }

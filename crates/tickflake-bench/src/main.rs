@@ -6,7 +6,11 @@ mod accuracy;
 mod calls;
 mod ceiling;
 mod command;
+mod files;
+mod grpc;
+mod kinds;
 mod measure;
+mod service;
 mod subjects;
 
 use std::{
@@ -25,6 +29,15 @@ const GROUPS: &[(&str, fn(), bool)] = &[
     ("accuracy", accuracy::timestamps, true),
     ("idle", accuracy::idle_briefly, true),
     ("idle-hour", accuracy::idle_for_an_hour, false),
+    ("http", service::http, true),
+    ("grpc", grpc::streams, true),
+    ("client", grpc::client, true),
+    ("memory", service::memory, true),
+    ("soak", service::soak, false),
+    ("kinds", kinds::run, true),
+    ("inspect", files::inspect, true),
+    ("audit", files::audit, true),
+    ("keys", kinds::keys, false),
 ];
 
 /// Each group gets a process of its own, since ferroid's clock thread never stops once started.

@@ -1,12 +1,16 @@
 //! Each generator under test, set up as alike as its options allow.
 
-use std::time::Duration;
+use std::{env, path::Path, process::Command, time::Duration};
 
 use ferroid::{define_snowflake_id, time::MonotonicClock};
 use tempfile::TempDir;
 use tickflake::{Directory, Generator};
+use tickflake_lab::Service;
 
 const EPOCH_MS: u64 = 1_577_836_800_000;
+
+/// IDs per second of one node number, on the default layout.
+pub const CEILING: f64 = 4_096_000.0;
 
 /// Wide enough that the ceiling is not what is measured.
 pub const WIDE: &str = "time:41,sequence:22";
@@ -20,9 +24,30 @@ pub fn ours(layout: &str, hold: usize) -> (TempDir, Generator) {
     (folder, generator)
 }
 
+/// The command line, working and keeping its state in `folder`.
+pub fn command(folder: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(env::current_exe().expect("this binary's path").with_file_name("tickflake"));
+    command.args(arguments).env("XDG_STATE_HOME", folder).current_dir(folder);
+    command
+}
+
+/// With one thread.
+pub fn service(hold: usize) -> (TempDir, Service) {
+    let folder = scratch_folder();
+    let service = Service::start(&mut command(
+        folder.path(),
+        &["serve", "--listen=127.0.0.1:0", "--threads=1", &format!("--hold={hold}")],
+    ));
+    (folder, service)
+}
+
+pub fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime")
+}
+
 /// Beside this binary, since the system's temporary folder may be in memory, where syncs are free.
 pub fn scratch_folder() -> TempDir {
-    let binary = std::env::current_exe().expect("this binary's path");
+    let binary = env::current_exe().expect("this binary's path");
     tempfile::tempdir_in(binary.with_file_name("")).expect("a scratch folder")
 }
 

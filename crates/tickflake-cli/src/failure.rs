@@ -44,7 +44,7 @@ impl From<tickflake::Error> for Failure {
     fn from(error: tickflake::Error) -> Self {
         let status = match error.kind() {
             _ if error.retry_after().is_some() => TRY_AGAIN,
-            ErrorKind::InvalidInput | ErrorKind::LayoutEnded => USAGE,
+            ErrorKind::InvalidInput | ErrorKind::LayoutEnded | ErrorKind::NotFound => USAGE,
             _ => FAILED,
         };
         Self::Error { status, message: error.to_string() }

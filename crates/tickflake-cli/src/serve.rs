@@ -63,7 +63,11 @@ pub fn run(args: &Args, settings: Settings) -> Result<(), Failure> {
     }
     options.mask = extras.get("key_file", &args.key_file).map(|path| crate::mask::read_key(&path)).transpose()?;
 
-    let log = tracing_subscriber::fmt().log_internal_errors(false).with_writer(std::io::stderr).with_target(false);
+    let log = tracing_subscriber::fmt()
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(false);
     match extras.get("log_format", &args.log_format).as_deref() {
         None | Some("text") => log.init(),
         Some("json") => {

@@ -121,7 +121,9 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
 pub fn __tokens_in(text: &str) -> Result<Vec<&str>> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
     let mut tokens = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).peekable();
-    tokens.peek().ok_or_else(|| invalid("it holds no token; write one a line, as from `openssl rand -hex 32`"))?;
+    tokens.peek().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "it holds no token; write one a line, as from `openssl rand -hex 32`")
+    })?;
     tokens
         .map(|(token, number)| match token.bytes().all(|byte| byte.is_ascii_graphic()) {
             true => Ok(token),

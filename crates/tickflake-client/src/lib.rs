@@ -40,8 +40,8 @@ use tickflake::{
 /// Issues IDs that come from a set of replicas.
 ///
 /// It fetches ahead in blocks that follow demand, so most calls do no I/O. When a replica fails it
-/// moves to the next, within the same call. IDs are unique, and ordered to within `max_age`; they
-/// strictly increase except across a failover.
+/// moves to the next, within the same call. IDs are unique. Snowflake IDs are ordered to within
+/// `max_age`, and strictly increase except across a failover.
 ///
 /// Clones share all state. A forked child uses none of its parent's IDs or connections. It needs no
 /// async runtime, and is safe inside any.
@@ -111,14 +111,12 @@ impl Client {
     /// A client whose IDs carry `shard`. It has a stock and a connection of its own, so keep it.
     pub fn shard(&self, shard: u64) -> Result<Self> {
         self.layout.check_shard(Some(shard))?;
-        let kind = if let Order::Ids { kind: "masked", .. } = self.order { "masked" } else { "" };
-        Ok(self.with_order(Order::Ids { kind, shard: Some(shard) }))
+        Ok(self.with_order(Order::Ids { kind: self.snowflake_order()?.0, shard: Some(shard) }))
     }
 
-    /// A client whose IDs are masked with the replicas' key.
-    pub fn masked(&self) -> Self {
-        let shard = if let Order::Ids { shard, .. } = self.order { shard } else { None };
-        self.with_order(Order::Ids { kind: "masked", shard })
+    /// A client whose Snowflake IDs are masked with the replicas' key.
+    pub fn masked(&self) -> Result<Self> {
+        Ok(self.with_order(Order::Ids { kind: "masked", shard: self.snowflake_order()?.1 }))
     }
 
     /// A client for a sequence that exists. It fetches nothing ahead.
@@ -138,6 +136,7 @@ impl Client {
 
     /// [`Client::next_wide_ids`] for any async runtime.
     pub async fn next_wide_ids_async(&self, kind: WideKind, count: usize) -> Result<Vec<WideId>> {
+        self.supply.check_open()?;
         let this = self.clone();
         in_background(move || {
             let idle = || this.direct.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner);
@@ -154,6 +153,15 @@ impl Client {
     /// Stops this client and its clones for good, and drops their stock. The last drop does the same.
     pub fn close(&self) {
         self.supply.close();
+    }
+
+    fn snowflake_order(&self) -> Result<(&'static str, Option<u64>)> {
+        match self.order {
+            Order::Ids { kind: kind @ ("" | "masked"), shard } => Ok((kind, shard)),
+            _ => Err(builder::invalid(
+                "only Snowflake IDs can be given a shard or a mask by a server; start from the first client",
+            )),
+        }
     }
 
     fn with_order(&self, order: Order) -> Self {

@@ -27,11 +27,13 @@ pub(crate) struct Remote {
     replicas: Replicas,
     order: Order,
     largest_batch: u64,
+    /// Stands for the round trip, which says nothing of how fast a replica fills a batch.
+    quickest: Duration,
 }
 
 impl Remote {
     pub fn new(replicas: Replicas, order: Order) -> Self {
-        Self { replicas, order, largest_batch: FIRST_BATCH }
+        Self { replicas, order, largest_batch: FIRST_BATCH, quickest: Duration::MAX }
     }
 }
 
@@ -47,9 +49,11 @@ impl Source for Remote {
                 self.replicas.call(deadline, request, async |stub, request| stub.next_sequence_ids(request).await)
             }
         };
-        if sent.elapsed() > 8 * QUICK {
-            self.largest_batch = count.div_ceil(4);
-        } else if sent.elapsed() < QUICK && answer.is_ok() {
+        self.quickest = self.quickest.min(sent.elapsed());
+        let filling = sent.elapsed() - self.quickest;
+        if filling > 8 * QUICK {
+            self.largest_batch = count.div_ceil(4).max(self.largest_batch / 16);
+        } else if filling < QUICK && answer.is_ok() {
             self.largest_batch = self.largest_batch.max(count * 4).min(MAX_BATCH);
         }
 

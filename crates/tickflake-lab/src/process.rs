@@ -4,7 +4,7 @@ use std::{
     fmt::Debug,
     net::TcpListener,
     os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::{
         LazyLock,
         atomic::{AtomicU16, Ordering::Relaxed},
@@ -46,7 +46,30 @@ impl Process {
         }
     }
 
-    pub(crate) fn is_running(&mut self) -> bool {
+    /// Its process ID.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Waits for it to end by itself, for up to two minutes.
+    pub fn wait(&mut self) -> ExitStatus {
+        eventually(|| self.child.try_wait().unwrap().ok_or("it is still running"))
+    }
+
+    /// Its resident memory in MB: now with `VmRSS`, and at its peak with `VmHWM`.
+    pub fn megabytes(&self, figure: &str) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        let kib: f64 = status
+            .lines()
+            .find_map(|line| line.strip_prefix(figure))?
+            .trim_matches([':', ' ', '\t', 'k', 'B'])
+            .parse()
+            .ok()?;
+        Some(kib * 1024.0 / 1e6)
+    }
+
+    /// False once it has ended.
+    pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }
 }

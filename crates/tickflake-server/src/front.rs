@@ -87,11 +87,11 @@ impl Front {
     }
 }
 
-fn is_grpc(request: &Request<Incoming>) -> bool {
+pub(crate) fn is_grpc(request: &Request<Incoming>) -> bool {
     request.headers().get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
 }
 
-fn refuse(refusal: Refusal, is_grpc: bool) -> Reply {
+pub(crate) fn refuse(refusal: Refusal, is_grpc: bool) -> Reply {
     if is_grpc { Status::from(refusal).into_http::<Full<Bytes>>().map(Either::Left) } else { http::problem(&refusal) }
 }
 

@@ -12,7 +12,10 @@ use tickflake_client::__proto::{
     self as proto,
     id_service_server::{IdService, IdServiceServer, SERVICE_NAME},
 };
-use tokio::task::{spawn_blocking, yield_now};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::{spawn_blocking, yield_now},
+};
 use tonic::{Request, Response, Status, body::Body, codegen::Service as _};
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse,
@@ -24,14 +27,14 @@ use tonic_reflection::server::Builder as Reflection;
 use crate::{
     front::{MAX_BODY, Reply},
     refusal::{Outcome, Refusal},
-    service::{Batch, Kind, Service, Share, Source},
+    service::{Batch, Kind, Service, Source, keeping},
 };
 
 const MAX_STREAM: u64 = 1_000_000_000_000_000;
 /// A message of a stream ends at this many IDs, at this size, or when it is this old.
 const MESSAGE_LIMITS: (u64, usize, Duration) = (1 << 16, 16 << 10, Duration::from_millis(5));
-/// What the encoder and HTTP/2 hold for a stream that is not being read.
-const STREAM_BYTES: usize = 192 << 10;
+/// The encoder and HTTP/2 hold up to 200 KB for each that is not being read.
+const MAX_OPEN_STREAMS: usize = 256;
 /// A wide ID as a string, and again encoded.
 const WIDE_BYTES: usize = 112;
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
@@ -41,11 +44,14 @@ type Answer<T> = Result<Response<T>, Status>;
 pub(crate) struct Grpc(Handlers);
 
 #[derive(Clone)]
-struct Handlers(Arc<Service>);
+struct Handlers(Arc<Service>, Arc<Semaphore>);
+
+/// What a reply holds until it has been read.
+type Held = Arc<dyn Send + Sync>;
 
 impl Grpc {
     pub fn new(service: Arc<Service>) -> Self {
-        Self(Handlers(service))
+        Self(Handlers(service, Arc::new(Semaphore::new(MAX_OPEN_STREAMS))))
     }
 
     pub fn is_public(path: &str) -> bool {
@@ -63,10 +69,7 @@ impl Grpc {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let broken = |cause| Refusal::unavailable(format!("reflection is broken: {cause}"));
-        let mut share = self.0.0.budget.share();
-        if Self::reads_a_stream(request.uri().path()) {
-            share.grow_to(STREAM_BYTES)?;
-        }
+        let place = Self::reads_a_stream(request.uri().path()).then(|| self.0.place_for_a_stream()).transpose()?;
         let Ok(mut response) = match request.uri().path().split('/').nth(1).unwrap_or_default() {
             "grpc.health.v1.Health" => HealthServer::new(self.0.clone()).call(request),
             "grpc.reflection.v1.ServerReflection" => {
@@ -78,14 +81,23 @@ impl Grpc {
             _ => IdServiceServer::new(self.0.clone()).call(request),
         }
         .await;
-        let share = response.extensions_mut().remove::<Arc<Share>>().unwrap_or_else(|| Arc::new(share));
+        let held = response.extensions_mut().remove::<Held>().unwrap_or_else(|| Arc::new(place));
         Ok(response.map(|body| {
-            Either::Right(body.map_frame(move |frame| frame.map_data(|data| share.attach(data))).boxed_unsync())
+            Either::Right(
+                body.map_frame(move |frame| frame.map_data(|data| keeping(held.clone(), data))).boxed_unsync(),
+            )
         }))
     }
 }
 
 impl Handlers {
+    fn place_for_a_stream(&self) -> Outcome<OwnedSemaphorePermit> {
+        let refuse = |_| {
+            Refusal::unavailable(format!("this replica has its limit of {MAX_OPEN_STREAMS} open streams; use NextIds"))
+        };
+        self.1.clone().try_acquire_owned().map_err(refuse)
+    }
+
     async fn batch(&self, source: &Source, count: u64) -> Answer<proto::Ids> {
         let (batch, mut share) = self.0.draw(source, count).await?;
         share.grow_to(3 * batch.runs.len() * size_of::<Run>() + batch.wide.len() * WIDE_BYTES)?;
@@ -93,7 +105,7 @@ impl Handlers {
             ..=1024 => message(&batch),
             _ => spawn_blocking(move || message(&batch)).await.map_err(|_| Refusal::stopping())?,
         };
-        Ok(charged(ids, share))
+        Ok(holding(ids, share))
     }
 }
 
@@ -102,9 +114,9 @@ fn message(batch: &Batch) -> proto::Ids {
     proto::Ids { runs: runs.collect(), ids: batch.wide.iter().map(WideId::to_string).collect() }
 }
 
-fn charged<T>(message: T, share: Share) -> Response<T> {
+fn holding<T>(message: T, held: impl Send + Sync + 'static) -> Response<T> {
     let mut response = Response::new(message);
-    response.extensions_mut().insert(Arc::new(share));
+    response.extensions_mut().insert::<Held>(Arc::new(held));
     response
 }
 
@@ -135,8 +147,7 @@ impl IdService for Handlers {
         if !(1..=MAX_STREAM).contains(&count) {
             return Err(Status::invalid_argument(format!("count {count} is not allowed; give 1 to {MAX_STREAM}")));
         }
-        let (source, mut share) = (self.0.source(&kind, shard).await?, self.0.budget.share());
-        share.grow_to(STREAM_BYTES)?;
+        let (source, place) = (self.0.source(&kind, shard).await?, self.place_for_a_stream()?);
         let next = async |(service, source, left): (Arc<Service>, Source, u64)| {
             if left == 0 {
                 return Ok(None);
@@ -153,7 +164,7 @@ impl IdService for Handlers {
             service.count_issued(source.kind(), batch.len() as u64);
             Ok(Some((message(&batch), (service, source, left - batch.len() as u64))))
         };
-        Ok(charged(stream::try_unfold((self.0.clone(), source, count), next).boxed(), share))
+        Ok(holding(stream::try_unfold((self.0.clone(), source, count), next).boxed(), place))
     }
 
     async fn inspect(&self, request: Request<proto::InspectRequest>) -> Answer<proto::InspectResponse> {
@@ -223,8 +234,6 @@ impl Health for Handlers {
             }
             tokio::time::sleep(WATCH_INTERVAL).await;
         };
-        let mut share = self.0.budget.share();
-        share.grow_to(4 * MAX_BODY)?;
-        Ok(charged(stream::unfold((self.clone(), request.into_inner().service, None), next).boxed(), share))
+        Ok(Response::new(stream::unfold((self.clone(), request.into_inner().service, None), next).boxed()))
     }
 }

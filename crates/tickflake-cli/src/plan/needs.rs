@@ -58,13 +58,14 @@ impl Needs {
             .map(|layout| Proposal { layout, strength: "a preset, so nothing to get wrong" })
             .collect();
 
-        let fitting = TICKS_MS.into_iter().find_map(|tick| {
-            let most_spare = (0..self.bits).take_while(|&spare| self.layout(tick, spare, 0).is_some()).last()?;
-            Some((tick, most_spare))
-        });
+        // Above an existing ID, too few low bits fail as well: the epoch would have to be ancient.
+        let fits = |tick, spare| self.layout(tick, spare, 0).is_some();
+        let fitting =
+            TICKS_MS.into_iter().find_map(|tick| Some((tick, (0..self.bits).rfind(|&spare| fits(tick, spare))?)));
         let Some((tick, spare)) = fitting else { return proposals };
+        let shared = ((2 * spare).div_ceil(3)..spare).find(|&shared| fits(tick, shared)).unwrap_or(spare);
         for (for_nodes, for_rate, strength) in [
-            (spare.div_ceil(3), (spare + 1) / 3, "spare bits shared among nodes, rate and years"),
+            (shared.div_ceil(2), shared / 2, "spare bits shared among nodes, rate and years"),
             (spare, 0, "the most nodes"),
             (0, spare, "the highest rate"),
         ] {

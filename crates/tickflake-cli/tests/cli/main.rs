@@ -1,11 +1,27 @@
 //! The `tickflake` binary, as real processes.
 #![cfg(target_os = "linux")]
 
+mod audit;
+#[cfg(feature = "default")]
+mod client;
 mod clock_steps;
+#[cfg(feature = "default")]
+mod deploy;
+#[cfg(feature = "default")]
+mod doctor;
+mod files;
 #[cfg(feature = "default")]
 mod init;
 mod issuing;
+mod kinds;
+mod plan;
 mod reading;
 mod sandbox;
+#[cfg(feature = "default")]
+mod serve;
+#[cfg(feature = "default")]
+mod serve_limits;
 mod settings;
+#[cfg(feature = "default")]
+mod sql;
 mod stopping;

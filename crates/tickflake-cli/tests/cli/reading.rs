@@ -26,7 +26,7 @@ fn inspect_reads_every_text_form() {
 #[test]
 fn inspect_refuses_bad_arguments_before_printing_any() {
     for (bad, part) in
-        [("1.63597E+18", "character 2"), ("-5", "character 1"), ("18446744073709551616", "0 to 18446744073709551615")]
+        [("1.5", "character 2"), ("-5", "character 1"), ("18446744073709551616", "0 to 18446744073709551615")]
     {
         Sandbox::new().run(&format!("inspect {TWEET} {bad}")).assert_fails(2, &[bad, part]);
     }

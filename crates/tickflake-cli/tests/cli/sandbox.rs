@@ -37,6 +37,23 @@ impl Sandbox {
         run(&mut self.command(line))
     }
 
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Runs a shell command here.
+    #[cfg(feature = "default")]
+    pub fn shell(&self, script: &str) -> Result<String, String> {
+        tickflake_lab::output_of(Command::new("sh").args(["-c", script]).current_dir(self.0.path()))
+    }
+
+    /// `serve` with these arguments, on a free port unless they give one.
+    #[cfg(feature = "default")]
+    pub fn serve(&self, arguments: &str) -> tickflake_lab::Service {
+        let listen = if arguments.contains("--listen") { "" } else { "--listen 127.0.0.1:0" };
+        tickflake_lab::Service::start(&mut self.command(&format!("serve {listen} {arguments}")))
+    }
+
     pub fn stores_nothing(&self) -> bool {
         !self.path("tickflake").exists()
     }

@@ -1,6 +1,6 @@
 //! A store's server, or cluster, in a scratch folder.
 
-mod certificates;
+pub(crate) mod certificates;
 mod etcd;
 mod kubernetes;
 mod mysql;
@@ -92,7 +92,7 @@ impl Server {
         let mut server = Self { kind, ports, is_secured, command_lines: Vec::new(), processes: Vec::new(), folder };
         server.run("mkdir data").unwrap();
         if is_secured || kind == Kind::Kubernetes {
-            certificates::make(&server);
+            certificates::make_certificates(|script| server.run(script));
         }
         server.command_lines =
             server.recipe().prepare(&server).iter().map(|line| format!("{line} {arguments}")).collect();

@@ -21,7 +21,7 @@ pub fn client(server: &Server) -> String {
 
 impl Recipe for Postgres {
     fn prepare(&self, server: &Server) -> Vec<String> {
-        server.run("initdb -D data/pg -U postgres -A trust -N").unwrap();
+        server.run("initdb -D data/pg -U postgres -A trust -N -E UTF8").unwrap();
         let mut line = format!("postgres -D data/pg -h 127.0.0.1 -p {} -k \"$PWD\"", server.ports[0]);
         if server.is_secured {
             let rules = "local all all trust\nhostssl all ids 127.0.0.1/32 scram-sha-256 clientcert=verify-full\n";

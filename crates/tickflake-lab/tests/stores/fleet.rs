@@ -57,6 +57,24 @@ pub fn works_inside_both_runtimes(server: &Server) {
     }
 }
 
+pub fn shares_a_sequence(url: &str) {
+    on(url).namespace("counters").init().unwrap();
+    let orders = || on(url).namespace("counters").max_wait(PATIENT).sequence("order_ids").step(2);
+    let user = |block: u64| {
+        let sequence = if block == 0 { orders() } else { orders().block(block) }.build().unwrap();
+        (0..60).map(|_| sequence.next_id().unwrap().as_u64()).collect::<Vec<_>>()
+    };
+    let mut values: Vec<_> = std::thread::scope(|scope| {
+        [0, 1, 7, 0].map(|block| scope.spawn(move || user(block))).map(|user| user.join().unwrap()).concat()
+    });
+    values.sort_unstable();
+    assert!(values.is_sorted_by(|a, b| a < b) && values.iter().all(|value| value % 2 == 1));
+    assert_eq!(orders().raise((1 << 62).into()).unwrap().as_u64(), (1 << 62) + 1);
+    assert_eq!(user(0)[0], (1 << 62) + 1);
+    let records = crate::open(url).list("counters", std::time::Instant::now() + PATIENT).unwrap();
+    assert!(records.iter().any(|(name, _)| name == "sequence-order_ids"));
+}
+
 pub fn works_in_forked_children(server: &Server) {
     let builder = on(&server.url()).namespace("forks").claim_wait(PATIENT);
     builder.init().unwrap();

@@ -7,6 +7,7 @@ mod fleet;
 mod kubernetes;
 mod postgres;
 mod security;
+mod tickets;
 
 use std::{
     process::Command,
@@ -30,7 +31,8 @@ macro_rules! for_each_store {
                 let server = Server::start($kind);
                 contract::check(&|| open(&server.url()));
                 fleet::replicas_need_only_the_url(&server.url());
-                fleet::works_inside_both_runtimes(&server);
+                fleet::shares_a_sequence(&server.url());
+fleet::works_inside_both_runtimes(&server);
                 fleet::a_holder_that_is_cut_off_is_replaced_and_recovers(&server);
                 fleet::a_dead_or_silent_store_is_a_prompt_error(&server);
             }

@@ -23,7 +23,7 @@ use super::{JSON, TEXT, reply, whole};
 use crate::{
     front::Reply,
     refusal::Outcome,
-    service::{Batch, Share},
+    service::{Batch, Share, keeping},
 };
 
 const CHUNK_IDS: usize = 1024;
@@ -156,7 +156,7 @@ impl Body for Chunks {
         }
         let text = self.next_chunk();
         (self.bytes_left, self.has_yielded) = (self.bytes_left.saturating_sub(text.len()), false);
-        Poll::Ready(Some(Ok(Frame::data(self.share.attach(text)))))
+        Poll::Ready(Some(Ok(Frame::data(keeping(self.share.clone(), text)))))
     }
 
     fn is_end_stream(&self) -> bool {

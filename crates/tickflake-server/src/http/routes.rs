@@ -1,7 +1,5 @@
 //! One function per route. Their attributes and first comments become the OpenAPI spec.
 
-use std::sync::Arc;
-
 use hyper::HeaderMap;
 use tickflake::{__private::LayoutReport, Format, Id};
 
@@ -10,7 +8,7 @@ use crate::{
     front::Reply,
     page::Overview,
     refusal::{Outcome, Refusal},
-    service::Service,
+    service::{Service, keeping},
 };
 
 /// One ID
@@ -123,5 +121,5 @@ pub(super) async fn metrics(service: &Service) -> Outcome<Reply> {
 fn charged(service: &Service, content_type: &'static str, data: Vec<u8>) -> Outcome<Reply> {
     let mut share = service.budget.share();
     share.grow_to(data.len())?;
-    Ok(whole(content_type, Arc::new(share).attach(data)))
+    Ok(whole(content_type, keeping(share, data)))
 }

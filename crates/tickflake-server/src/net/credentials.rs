@@ -17,7 +17,7 @@ use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tickflake::{Error, Result};
+use tickflake::{Error, ErrorKind, Result};
 use tokio_rustls::TlsAcceptor;
 
 use crate::{Options, options::invalid};
@@ -43,8 +43,13 @@ impl Credentials {
     }
 
     pub fn reload(&self) {
-        self.tokens.iter().for_each(Watched::reload);
-        self.tls.iter().for_each(Watched::reload);
+        self.tls.iter().for_each(|tls| _ = tls.reload());
+        let Some(tokens) = &self.tokens else { return };
+        // A file that is being written is empty for a moment, so only a second look revokes the last token.
+        if tokens.reload().is_some_and(|error| error.kind() == ErrorKind::NotFound) && !tokens.current().1.is_empty() {
+            *tokens.current.write().unwrap_or_else(PoisonError::into_inner) = Default::default();
+            tracing::warn!("the token file holds no token, so nobody is admitted");
+        }
     }
 
     pub fn wants_token(&self) -> bool {
@@ -83,7 +88,8 @@ impl<const N: usize, T> Watched<N, T> {
         Ok(Self { paths, parse, current: RwLock::new((contents, value)), is_failing: AtomicBool::new(false) })
     }
 
-    fn reload(&self) {
+    /// Returns an error that the last look found too.
+    fn reload(&self) -> Option<Error> {
         let outcome = read_all(&self.paths).and_then(|contents| {
             if contents != self.current().0 {
                 let value = (self.parse)(&self.paths, &contents)?;
@@ -92,9 +98,12 @@ impl<const N: usize, T> Watched<N, T> {
             }
             Ok(())
         });
-        if let (false, Err(error)) = (self.is_failing.swap(outcome.is_err(), Relaxed), outcome) {
+        let was_failing = self.is_failing.swap(outcome.is_err(), Relaxed);
+        let error = outcome.err()?;
+        if !was_failing {
             tracing::warn!("keeping the earlier credentials: {error}");
         }
+        was_failing.then_some(error)
     }
 
     fn current(&self) -> RwLockReadGuard<'_, (Vec<Vec<u8>>, T)> {
@@ -116,7 +125,8 @@ fn read_all(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
 
 fn parse_tokens([path]: &[PathBuf; 1], contents: &[Vec<u8>]) -> Result<Vec<Digest>> {
     let text = String::from_utf8_lossy(&contents[0]);
-    let tokens = tickflake_client::__tokens_in(&text).map_err(|error| unusable(path, error))?;
+    let tokens = tickflake_client::__tokens_in(&text)
+        .map_err(|error| Error::new(error.kind(), unusable(path, error).to_string()))?;
     Ok(tokens.into_iter().map(|token| digest(&SHA256, token.as_bytes())).collect())
 }
 

@@ -2,8 +2,10 @@
 
 mod connection;
 mod credentials;
+mod exchange;
+mod gate;
 mod listener;
 
-pub(crate) use connection::Gate;
 pub(crate) use credentials::Credentials;
+pub(crate) use gate::Gate;
 pub(crate) use listener::Listener;

@@ -51,22 +51,22 @@ impl Share {
         self.bytes = bytes;
         Ok(())
     }
+}
 
-    /// `data`, which keeps this share until the socket has taken the last of it.
-    pub fn attach(self: &Arc<Self>, data: impl AsRef<[u8]> + Send + 'static) -> Bytes {
-        struct Charged<T> {
-            data: T,
-            _share: Arc<Share>,
-        }
-
-        impl<T: AsRef<[u8]>> AsRef<[u8]> for Charged<T> {
-            fn as_ref(&self) -> &[u8] {
-                self.data.as_ref()
-            }
-        }
-
-        Bytes::from_owner(Charged { data, _share: self.clone() })
+/// `data`, which keeps `guard` until the socket has taken the last of it.
+pub(crate) fn keeping(guard: impl Send + 'static, data: impl AsRef<[u8]> + Send + 'static) -> Bytes {
+    struct Guarded<G, T> {
+        data: T,
+        _guard: G,
     }
+
+    impl<G, T: AsRef<[u8]>> AsRef<[u8]> for Guarded<G, T> {
+        fn as_ref(&self) -> &[u8] {
+            self.data.as_ref()
+        }
+    }
+
+    Bytes::from_owner(Guarded { data, _guard: guard })
 }
 
 impl Drop for Share {

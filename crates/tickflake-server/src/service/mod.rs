@@ -12,11 +12,12 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
+    thread,
     time::{Duration, Instant},
 };
 
 pub(crate) use batch::Batch;
-pub(crate) use budget::{Budget, Share};
+pub(crate) use budget::{Budget, Share, keeping};
 pub(crate) use census::Census;
 use hyper::StatusCode;
 pub(crate) use kind::Kind;
@@ -29,6 +30,7 @@ use tickflake_client::__proto::MAX_BATCH;
 use tokio::{
     sync::{self, Semaphore, watch},
     task::spawn_blocking,
+    time::timeout,
 };
 
 use crate::{
@@ -37,7 +39,10 @@ use crate::{
 };
 
 /// Unknown names each cost a read of the store, so only this many are looked up at once.
-const LOOKUPS: usize = 64;
+const LOOKUPS: usize = 4;
+const LOOKUP_WAIT: Duration = Duration::from_secs(5);
+/// An HTTP/1 caller that has given up is not noticed, so its batch ends here.
+const LONGEST_DRAW: Duration = Duration::from_secs(60);
 /// Those who waited for a flake generator that failed to start get its error, and do not each try again.
 const FLAKE_RETRY: Duration = Duration::from_secs(1);
 
@@ -129,11 +134,16 @@ impl Service {
 
     /// It creates nothing.
     pub async fn sequence(&self, name: &str) -> Outcome<Source> {
-        if let Some(known) = self.sequences().get(name) {
-            return Ok(Source::Sequence(known.clone()));
+        let known = || self.sequences().get(name).cloned().map(Source::Sequence);
+        if let Some(source) = known() {
+            return Ok(source);
         }
-        let busy = |_| Refusal::unavailable(format!("over {LOOKUPS} sequences are being looked up; try again"));
-        let (permit, builder) = (self.lookups.clone().try_acquire_owned().map_err(busy)?, self.builder.sequence(name));
+        let permit = timeout(LOOKUP_WAIT, self.lookups.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| Refusal::unavailable("the store is slow to look up sequences; try again"))?;
+        if let Some(source) = known() {
+            return Ok(source);
+        }
+        let builder = self.builder.sequence(name);
         let open = move || (builder.create(false).build(), drop(permit)).0;
         let opened =
             spawn_blocking(open).await.map_err(|_| Refusal::stopping())?.map_err(|error| match error.kind() {
@@ -148,8 +158,14 @@ impl Service {
         if !(1..=MAX_BATCH).contains(&count) {
             return Err(Self::bad_count(&count.to_string()));
         }
-        let mut share = self.budget.share();
-        let batch = source.draw(count as usize, |batch| share.grow_to(batch.bytes()).map(|()| true)).await?;
+        let (mut share, mut began) = (self.budget.share(), None);
+        let goes_on = |batch: &Batch| {
+            if batch.len() < count as usize && began.get_or_insert_with(Instant::now).elapsed() > LONGEST_DRAW {
+                return Err(Refusal::unavailable(format!("the batch took over {LONGEST_DRAW:?}; ask for fewer IDs")));
+            }
+            share.grow_to(batch.bytes()).map(|()| true)
+        };
+        let batch = source.draw(count as usize, goes_on).await?;
         self.count_issued(source.kind(), count);
         Ok((batch, share))
     }
@@ -201,7 +217,7 @@ impl Service {
     }
 
     pub fn readiness(&self) -> Outcome<()> {
-        if self.is_draining.load(Relaxed) {
+        if self.is_draining() {
             return Err(Refusal::stopping());
         }
         let status = self.generator.status();
@@ -211,6 +227,11 @@ impl Service {
     /// IDs are still issued, while load balancers take note.
     pub fn go_unready(&self) {
         self.is_draining.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(Relaxed)
     }
 
     /// Ends streams, and has connections close once their requests are answered.
@@ -229,7 +250,11 @@ impl Service {
         {
             tracing::warn!("{error}");
         }
-        self.sequences().values().for_each(Sequence::close);
+        // Side by side, since each may wait for the store.
+        let sequences = self.sequences();
+        thread::scope(|scope| {
+            sequences.values().for_each(|sequence| _ = thread::Builder::new().spawn_scoped(scope, || sequence.close()))
+        });
     }
 
     fn sequences(&self) -> MutexGuard<'_, HashMap<String, Sequence>> {

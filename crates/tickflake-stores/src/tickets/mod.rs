@@ -78,6 +78,11 @@ impl Tickets {
     pub async fn fill_async(&self, ids: &mut [Id]) -> Result<()> {
         self.0.fill_async(ids).await
     }
+
+    /// Stops this handle and its clones for good, and closes their connections. The last drop does the same.
+    pub fn close(&self) {
+        self.0.close();
+    }
 }
 
 impl fmt::Debug for Tickets {

@@ -12,9 +12,9 @@ use super::server::Server;
 use crate::network::{Fault, Outcome, Runtime, by};
 
 /// How long a server that failed is left out, while another works.
-const REST: Duration = Duration::from_secs(2);
+const REST: Duration = Duration::from_secs(5);
 /// How long a silent server holds up a call that has another to try.
-const LONGEST_ATTEMPT: Duration = Duration::from_secs(2);
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(1);
 /// A fetch ends after this, so that callers get what there is.
 const LONGEST_BATCH: Duration = Duration::from_millis(50);
 
@@ -45,9 +45,7 @@ impl Rotation {
         for index in 0..count {
             let members = &mut self.members;
             let check = async {
-                let mut connection = connect(members, index).await?;
-                members[index].server.check_table(&mut connection, create_table).await?;
-                let _ = sqlx::Connection::close(connection).await;
+                let _ = sqlx::Connection::close(connect(members, index, create_table).await?).await;
                 Ok(())
             };
             let share = deadline.saturating_duration_since(Instant::now()) / (count - index) as u32;
@@ -113,39 +111,19 @@ impl Source for Rotation {
 
 /// Any failure, or a deadline, ends the connection.
 async fn take(members: &mut [Member], index: usize) -> Outcome<u64> {
+    members[index].server.check_not_lost()?;
     let mut connection = match members[index].connection.take() {
         Some(connection) => connection,
-        None => connect(members, index).await?,
+        None => connect(members, index, false).await?,
     };
-    let Member { server, connection: slot, .. } = &mut members[index];
-    let ticket = server.ticket(&mut connection).await?;
-    if ticket <= server.last_ticket || !server.stride.is_some_and(|stride| stride.includes(ticket)) {
-        return Err(Fault::lasting(format_args!(
-            "ticket {ticket} does not follow {}, so it may be a repeat; raise the table's AUTO_INCREMENT past all that were issued",
-            server.last_ticket
-        )));
-    }
-    (server.last_ticket, *slot) = (ticket, Some(connection));
+    let ticket = members[index].server.ticket(&mut connection).await?;
+    members[index].connection = Some(connection);
     Ok(ticket)
 }
 
-async fn connect(members: &mut [Member], index: usize) -> Outcome<MySqlConnection> {
+async fn connect(members: &mut [Member], index: usize, create_table: bool) -> Outcome<MySqlConnection> {
     let count = members.len() as u64;
-    let server = &mut members[index].server;
-    let (connection, stride) = server.connect().await?;
-    match server.stride {
-        Some(before) if before != stride => {
-            return Err(Fault::lasting(format_args!(
-                "it had {before}, and now has {stride}, which could collide; set them back"
-            )));
-        }
-        _ if stride.increment < count => {
-            return Err(Fault::lasting(format_args!(
-                "with {stride}, {count} servers would collide; give each an increment of {count} and its own offset"
-            )));
-        }
-        _ => server.stride = Some(stride),
-    }
+    let connection = members[index].server.connect(count, create_table).await?;
     check_apart(members).map(|()| connection)
 }
 

@@ -20,9 +20,11 @@ pub(super) struct Server {
     pub name: String,
     backend: Arc<MySql>,
     table: String,
-    /// As first seen.
+    /// Fixed once it has given a ticket.
     pub stride: Option<Stride>,
-    pub last_ticket: u64,
+    last_ticket: u64,
+    /// Its count went back. Later tickets would pass the check, and repeat those of other processes.
+    is_lost: bool,
 }
 
 /// A server issues `offset`, `offset + increment` and so on.
@@ -41,7 +43,7 @@ impl Stride {
         self.offset.abs_diff(other.offset).is_multiple_of(divisor)
     }
 
-    pub fn includes(self, ticket: u64) -> bool {
+    fn includes(self, ticket: u64) -> bool {
         ticket.abs_diff(self.offset).is_multiple_of(self.increment)
     }
 }
@@ -65,29 +67,52 @@ impl Server {
         }
         let backend = Arc::new(MySql::configure(&mut url)?);
         url.check_all_taken()?;
-        Ok(Self { name: url.to_string(), backend, table, stride: None, last_ticket: 0 })
+        Ok(Self { name: url.to_string(), backend, table, stride: None, last_ticket: 0, is_lost: false })
     }
 
     /// A session keeps the settings that it starts with, so they are read for each connection.
-    pub async fn connect(&self) -> Outcome<(MySqlConnection, Stride)> {
+    pub async fn connect(&mut self, servers: u64, create_table: bool) -> Outcome<MySqlConnection> {
         let mut connection = self.backend.connect(&self.backend.endpoints()[0]).await?;
         let select = "SELECT CAST(@@auto_increment_increment AS UNSIGNED), CAST(@@auto_increment_offset AS UNSIGNED)";
         let (increment, offset) = query_as(select).fetch_one(&mut connection).await.map_err(fault)?;
         let stride = Stride { increment, offset };
-        if !(1..=increment).contains(&offset) {
-            return Err(Fault::lasting(format_args!(
-                "with {stride}, the offset is ignored and tickets could collide; keep it within the increment"
-            )));
-        }
-        Ok((connection, stride))
+        let problem = match self.stride {
+            Some(before) if before != stride && self.last_ticket > 0 => {
+                format!("it had {before}, and now has {stride}, which could collide; set them back")
+            }
+            _ if increment < servers => format!(
+                "with {stride}, {servers} servers would collide; give each an increment of {servers} and its own offset"
+            ),
+            _ if !(1..=increment).contains(&offset) => {
+                format!("with {stride}, the offset is ignored and tickets could collide; keep it within the increment")
+            }
+            _ => {
+                self.check_table(&mut connection, create_table).await?;
+                self.stride = Some(stride);
+                return Ok(connection);
+            }
+        };
+        Err(Fault::lasting(problem))
     }
 
-    pub async fn check_table(&self, connection: &mut MySqlConnection, create: bool) -> Outcome<()> {
+    pub fn check_not_lost(&self) -> Outcome<()> {
+        if !self.is_lost {
+            return Ok(());
+        }
+        Err(Fault::lasting(format_args!(
+            "a ticket did not follow {}, so tickets may repeat; raise the table's AUTO_INCREMENT past all that were issued, \
+             then restart this process",
+            self.last_ticket
+        )))
+    }
+
+    async fn check_table(&self, connection: &mut MySqlConnection, create: bool) -> Outcome<()> {
         let select = "SELECT CAST(engine AS BINARY) FROM information_schema.tables \
                       WHERE table_schema = DATABASE() AND table_name = ?";
         let engine = query_scalar::<_, Vec<u8>>(select).bind(&self.table).fetch_optional(&mut *connection).await;
         match engine.map_err(fault)?.map(|engine| text(&engine)).as_deref() {
             Some("InnoDB") => {}
+            Some("MyISAM" | "Aria") if self.stride.is_some() => {}
             Some(engine @ ("MyISAM" | "Aria")) => {
                 tracing::warn!(
                     "{}: table {} is {engine}, which can repeat tickets after a power cut; InnoDB cannot",
@@ -114,17 +139,24 @@ impl Server {
         Ok(())
     }
 
-    pub async fn ticket(&self, connection: &mut MySqlConnection) -> Outcome<u64> {
+    pub async fn ticket(&mut self, connection: &mut MySqlConnection) -> Outcome<u64> {
         loop {
             let replace = query(AssertSqlSafe(format!("REPLACE INTO `{}` (stub) VALUES ('a')", self.table)));
             match replace.execute(&mut *connection).await {
                 // The reply carries LAST_INSERT_ID().
-                Ok(done) => return Ok(done.last_insert_id()),
+                Ok(done) => return self.accept(done.last_insert_id()),
                 Err(error) if number(&error) == Some(DEADLOCK) => {}
                 Err(error) if number(&error) == Some(NO_SUCH_TABLE) => return Err(self.no_table()),
                 Err(error) => return Err(fault(error)),
             }
         }
+    }
+
+    fn accept(&mut self, ticket: u64) -> Outcome<u64> {
+        self.is_lost = ticket <= self.last_ticket || !self.stride.is_some_and(|stride| stride.includes(ticket));
+        self.check_not_lost()?;
+        self.last_ticket = ticket;
+        Ok(ticket)
     }
 
     fn no_table(&self) -> Fault {

@@ -86,7 +86,11 @@ pub async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> +
         waker.wake();
     };
     platform::spawn(c"tickflake-build", Box::new(job)).map_err(|cause| refused("a thread", cause))?;
+    let generation = platform::fork_generation();
     poll_fn(|context| {
+        if platform::fork_generation() != generation {
+            return Poll::Ready(Err(Error::new(ErrorKind::System, "this call began before a fork; make it again")));
+        }
         let (outcome, waker) = &mut *slot.lock().unwrap_or_else(PoisonError::into_inner);
         waker.clone_from(context.waker());
         outcome.take().map_or(Poll::Pending, Poll::Ready)

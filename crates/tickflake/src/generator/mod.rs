@@ -21,6 +21,7 @@ pub(crate) use home::forget_parent;
 pub use host::Clock;
 pub(crate) use host::{Host, System, fresh_random, refused};
 use instance::Instance;
+pub(crate) use ticker::wake_all;
 
 use crate::{
     Builder, Error, Id, Layout, Result, Status, Store,

@@ -43,7 +43,7 @@ impl Ticker {
 }
 
 /// Call it without the lock. One runtime's panic must not leave another's tasks asleep.
-pub(super) fn wake_all(wakers: Vec<Waker>) {
+pub(crate) fn wake_all(wakers: Vec<Waker>) {
     wakers.into_iter().for_each(|waker| _ = catch_unwind(|| waker.wake()));
 }
 

@@ -44,9 +44,16 @@ impl<T: Send + Sync> PerProcess<T> {
     }
 }
 
+impl<T> PerProcess<T> {
+    /// With no value yet.
+    pub const fn new() -> Self {
+        Self { current: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
+    }
+}
+
 impl<T> Default for PerProcess<T> {
     fn default() -> Self {
-        Self { current: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
+        Self::new()
     }
 }
 

@@ -84,15 +84,14 @@ fn generation_word() -> Option<&'static AtomicU64> {
 fn start_generation() -> u64 {
     /// A child inherits this count, so it goes on above its ancestors' numbers.
     static LAST: AtomicU64 = AtomicU64::new(0);
-    /// In place of a wiped page, if the system has none to give. Only the fork handler clears it.
-    static PLAIN: AtomicU64 = AtomicU64::new(0);
 
-    let word = generation_word().unwrap_or_else(|| {
+    if generation_word().is_none() {
         // SAFETY: zero is a valid atomic.
-        let word = unsafe { wiped_on_fork(AtomicU64::new(0)) }.unwrap_or(&PLAIN);
-        let _ = GENERATION.compare_exchange(ptr::null_mut(), ptr::from_ref(word).cast_mut(), SeqCst, SeqCst);
-        generation_word().unwrap_or(word)
-    });
+        let word = unsafe { wiped_on_fork(AtomicU64::new(0)) }.map_or(ptr::null(), ptr::from_ref);
+        let _ = GENERATION.compare_exchange(ptr::null_mut(), word.cast_mut(), SeqCst, SeqCst);
+    }
+    // With no page to be had, the process ID is slow but still tells a child from its parent.
+    let Some(word) = generation_word() else { return 1 << 63 | u64::from(std::process::id()) };
     let _ = word.compare_exchange(0, LAST.fetch_add(1, SeqCst) + 1, SeqCst, SeqCst);
     word.load(SeqCst)
 }

@@ -102,15 +102,21 @@ impl SequenceBuilder {
     /// Makes every value that is reserved from now on exceed `above`, and returns the next.
     ///
     /// After a store lost writes, give a value past all that were reserved: the largest in use,
-    /// plus what running processes may hold. It creates a sequence that is missing or damaged.
+    /// plus what running processes may hold. It creates a sequence that is missing. If the record
+    /// was lost or damaged, give the step, offset and block that it had.
     pub fn raise(&self, above: Id) -> Result<Id> {
         let (namespace, place, max_wait) = self.check()?;
         let least = in_range("above", above.as_u64(), 0, LARGEST - 1)? + 1;
-        namespace.read_if_required()?;
+        let was_fenced = namespace.read_if_required()?.is_some_and(|record| record.fenced);
         let raised = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| {
             let record = match entry.map(|entry| (place.parse(entry), record::is_from_newer_version(entry))) {
                 Some((Ok(record), _)) => self.agree_with(record)?,
                 Some((Err(newer), true)) => return Err(newer),
+                // The default step could collide with the store that serves the other offsets.
+                _ if self.step.is_none() && (was_fenced || entry.is_some()) => {
+                    let problem = "the record is lost, so give the step, and the offset and block, that it had (by default, --step 1)";
+                    return Err(Error::invalid(format!("sequence {}: {problem}", self.name)));
+                }
                 _ => self.new_record()?,
             };
             let bound = record.bound.max(record.first_from(least));
@@ -154,7 +160,8 @@ impl SequenceBuilder {
         if namespace.read_if_required()?.is_some_and(|record| record.fenced) {
             let message = format!(
                 "there is no sequence {name}, and namespace {} has lost records before; run `tickflake sequence {name} \
-                 --above N` with the largest value that it may have issued, or with 0 if it is new",
+                 --above N --step S` with its step, offset and block, and the largest value that it may have issued (0 if it is \
+                 new)",
                 namespace.name()
             );
             return Err(Error::new(ErrorKind::Namespace, message));

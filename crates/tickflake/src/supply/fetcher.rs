@@ -1,4 +1,4 @@
-//! The thread that does a supply's I/O.
+//! The thread that does a supply's I/O, and the one that ends waits which outlast it.
 
 use std::{
     collections::VecDeque,
@@ -12,13 +12,16 @@ use super::{Blocks, CLOSE_WAIT, Shared, Source, State};
 use crate::{
     Error, ErrorKind, Result,
     engine::Run,
-    generator::refused,
+    generator::{refused, wake_all},
     platform::{self, COARSE_CLOCK_STEP, coarse_clock},
+    time::friendly,
 };
 
 /// With nothing to do for this long, the thread ends. The next call starts another.
 const IDLE: Duration = Duration::from_secs(30);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(200));
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// One fetch.
 struct Order {
@@ -42,6 +45,34 @@ impl Shared {
         Ok(())
     }
 
+    /// For a source that overruns its deadline, as a stuck disk does, or that cannot keep up.
+    pub(super) fn start_watchdog(self: &Arc<Self>, state: &mut State) -> Result<()> {
+        let this = self.clone();
+        let watch = move || {
+            let (patience, max_wait) = (2 * this.shortest_attempt() + WATCH_INTERVAL, friendly(this.policy.max_wait));
+            let overdue =
+                Error::new(ErrorKind::Store, format!("no IDs came within {max_wait}; check the store or the servers"));
+            let overdue = overdue.with_retry_after(Duration::from_secs(1));
+            loop {
+                std::thread::sleep(WATCH_INTERVAL);
+                let (mut state, now) = (this.lock(), Instant::now());
+                let wakers = state.fail_waiters(&overdue, |waiter| waiter.deadline + patience < now);
+                let goes_on = !state.waiting.is_empty();
+                state.watchdog_is_running = goes_on;
+                drop(state);
+                wake_all(wakers);
+                if !goes_on {
+                    return;
+                }
+            }
+        };
+        if !state.watchdog_is_running {
+            platform::spawn(c"tickflake-watch", Box::new(watch)).map_err(|cause| refused("a thread", cause))?;
+            state.watchdog_is_running = true;
+        }
+        Ok(())
+    }
+
     fn work(&self) {
         let mut source = self.lock().source.take();
         let (mut pause, mut state) = (Duration::ZERO, self.lock());
@@ -61,7 +92,7 @@ impl Shared {
                 Ok(runs) => self.deliver(&mut self.lock(), &order, runs.into()),
                 Err(error) => self.report(&mut self.lock(), &order, &error, pause),
             };
-            wakers.into_iter().for_each(|waker| _ = catch_unwind(AssertUnwindSafe(|| waker.wake())));
+            wake_all(wakers);
             state = self.lock();
         }
         if state.is_closed {

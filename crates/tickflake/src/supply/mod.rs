@@ -79,6 +79,7 @@ struct State {
     /// Here while the fetcher is stopped.
     source: Option<Box<dyn Source>>,
     fetcher_is_running: bool,
+    watchdog_is_running: bool,
     is_closed: bool,
 }
 
@@ -129,6 +130,10 @@ impl Supply {
         Ok(())
     }
 
+    pub fn check_open(&self) -> Result<()> {
+        if self.is_closed.load(SeqCst) { Err(closed()) } else { Ok(()) }
+    }
+
     /// Fails every call from now on.
     pub fn close(&self) {
         self.is_closed.store(true, SeqCst);
@@ -141,7 +146,7 @@ impl Supply {
         }
         shared.bell.notify_all();
         drop(state);
-        wakers.into_iter().for_each(Waker::wake);
+        crate::generator::wake_all(wakers);
         if self.policy.gives_back {
             drop(shared.bell.wait_timeout_while(shared.lock(), CLOSE_WAIT, |state| state.fetcher_is_running));
         }
@@ -237,6 +242,7 @@ impl Future for Wait<'_> {
             return Poll::Ready(Ok(vec![run]));
         } else {
             shared.ring_fetcher(&mut state)?;
+            shared.start_watchdog(&mut state)?;
             state.tickets += 1;
             let (ticket, deadline) = (state.tickets, Instant::now() + shared.policy.max_wait);
             state.waiting.push_back(Waiter { ticket, most: self.most, deadline, waker: context.waker().clone() });

@@ -37,13 +37,17 @@ impl Flake {
             clock: settings.clock.clone(),
             ..Builder::default()
         };
-        let guard = if guard.store.is_some() { guard } else { guard.store(Directory::for_this_user()?) };
+        let mut guard = if guard.store.is_some() { guard } else { guard.store(Directory::for_this_user()?) };
 
         // The namespace that `init` made vouches that the store was not wiped.
-        if let Some(record) = home.read_if_required()?.filter(|record| record.fenced) {
-            check_fence(record.layout.time_of(record.floor), now)?;
+        let (vouching, stored) = (home.read_if_required()?, Namespace::open(&guard)?.read(&guard)?);
+        if let Some(record) = &vouching {
+            check_fence(record.fenced.then(|| record.layout.time_of(record.floor)), now)?;
+            // Its fence covers only windows within its own caps.
+            let caps = guard.caps(stored.as_ref().map_or(record.caps, |(_, own)| own.caps))?;
+            guard = guard.window(caps.window.min(record.caps.window)).max_skew(caps.max_skew.min(record.caps.max_skew));
         }
-        if Namespace::open(&guard)?.read(&guard)?.is_some() {
+        if stored.is_some() {
             check_downtime(&guard, settings.max_downtime, now)?;
         } else if scope == Scope::Network {
             guard.init()?;
@@ -95,10 +99,8 @@ fn choose_worker(settings: &Builder, scope: Scope) -> Result<u64> {
     }
 }
 
-fn check_fence(resumes: Timestamp, now: Timestamp) -> Result<()> {
-    if resumes <= now {
-        return Ok(());
-    }
+fn check_fence(resumes: Option<Timestamp>, now: Timestamp) -> Result<()> {
+    let Some(resumes) = resumes.filter(|&resumes| resumes > now) else { return Ok(()) };
     let error = Error::new(ErrorKind::NotReady, format!("the store is fenced; try again at {resumes}"));
     Err(error.with_retry_after(duration(resumes.nanos() - now.nanos())))
 }

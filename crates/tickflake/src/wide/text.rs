@@ -20,9 +20,10 @@ impl WideKind {
         let letters = bytes.iter().filter(|byte| byte.is_ascii_alphabetic()).count();
         let uuid = |version_at: usize| if bytes.get(version_at) == Some(&b'4') { Self::Uuid4 } else { Self::Uuid7 };
         match bytes.len() {
+            32 if text.starts_with("00000") => Some(Self::Flake128),
             _ if bytes.iter().all(u8::is_ascii_digit) => is_decimal_flake(text).then_some(Self::Flake128),
             _ if bytes.get(8) == Some(&b'-') && bytes.len() > LONGEST_U64 => Some(uuid(14)),
-            32 if text.starts_with("00000") && !matches!(bytes[12], b'4' | b'7') => Some(Self::Flake128),
+
             32 => Some(uuid(12)),
             ULID_WIDTH => Some(Self::Ulid),
             KSUID_WIDTH => Some(Self::Ksuid),

@@ -18,6 +18,8 @@ type Case = fn(&Path);
 pub fn run() {
     let cases: &[(&str, Case)] = &[
         ("forks_while_four_threads_generate_repeat_nothing", while_four_threads_generate),
+        #[cfg(feature = "wide")]
+        ("forks_share_no_random_state_and_no_block_of_a_sequence", other_kinds),
         ("a_grandchild_owns_nothing_either", grandchild),
         ("a_memory_store_refuses_to_work_in_a_child", memory_store),
         #[cfg(target_os = "linux")]
@@ -137,6 +139,44 @@ fn grandchild(folder: &Path) {
     let Some(child) = fork() else { finish(|| drop(generator)) };
     reap(child);
     assert!(builder(folder).survey().unwrap().nodes[0].until >= before);
+}
+
+#[cfg(feature = "wide")]
+fn other_kinds(folder: &Path) {
+    use tickflake::{WideGenerator, WideKind::*};
+
+    let (generators, sequence) = (
+        [Uuid7, Uuid4, Ulid, Ksuid].map(|kind| WideGenerator::new(kind).unwrap()),
+        builder(folder).sequence("orders").build().unwrap(),
+    );
+    // Only the random bytes, which would be equal even where the time differs.
+    let tail =
+        |generator: &WideGenerator| format!("{:?}", generator.next_id().unwrap().as_bytes().last_chunk::<7>().unwrap());
+    let draw = || {
+        (0..20)
+            .flat_map(|_| generators.iter().map(tail).chain([sequence.next_id().unwrap().to_string()]))
+            .collect::<Vec<_>>()
+    };
+    let (mut all, stop) = (draw(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        let busy = || std::iter::from_fn(|| (!stop.load(SeqCst)).then(draw)).take(1000).flatten().collect::<Vec<_>>();
+        let workers: Vec<_> = (0..4).map(|_| scope.spawn(busy)).collect();
+        let child = |index: usize| {
+            fs::write(folder.join(index.to_string()), draw().join("\n")).unwrap();
+            index.is_multiple_of(2).then(|| sequence.close());
+        };
+        let children: Vec<_> = (0..200).map(|index| fork().unwrap_or_else(|| finish(|| child(index)))).collect();
+        let reaped = catch_unwind(|| children.into_iter().for_each(reap));
+        stop.store(true, SeqCst);
+        reaped.unwrap();
+        all.extend(workers.into_iter().flat_map(|worker| worker.join().unwrap()));
+    });
+    all.extend(draw());
+    (0..200).for_each(|index| {
+        all.extend(fs::read_to_string(folder.join(index.to_string())).unwrap().lines().map(str::to_owned))
+    });
+    assert!(all.len() > 20_000);
+    assert_eq!(all.iter().collect::<BTreeSet<_>>().len(), all.len());
 }
 
 fn memory_store(_: &Path) {

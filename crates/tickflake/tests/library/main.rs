@@ -7,10 +7,15 @@ mod fixtures;
 mod issuing;
 mod known_answers;
 mod layouts;
+#[cfg(feature = "mask")]
+mod masks;
 mod node_numbers;
+mod sequences;
 #[cfg(feature = "serde")]
 mod serde_form;
 #[cfg(feature = "sqlx")]
 mod sqlx_form;
 
 mod text_forms;
+#[cfg(feature = "wide")]
+mod wide_ids;

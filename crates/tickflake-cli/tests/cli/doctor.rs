@@ -1,0 +1,98 @@
+use serde_json::Value;
+use tickflake::Timestamp;
+use tickflake_lab::{Kind, Server, ShiftedClock, free_port};
+
+use crate::sandbox::*;
+
+/// The finding of `check` has this level and text. A bad one has a fix, and decides the exit status.
+#[track_caller]
+fn assert_finds(outcome: &Outcome, check: &str, level: &str, part: &str) {
+    let findings: Vec<Value> = outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let finding = findings.iter().find(|finding| finding["check"] == check).unwrap_or_else(|| panic!("{outcome:?}"));
+    assert!(finding["level"] == level && finding.to_string().contains(part), "{outcome:?}");
+    assert!(
+        findings
+            .iter()
+            .all(|finding| finding["fix"].is_string() || matches!(finding["level"].as_str(), Some("ok" | "skip"))),
+        "{outcome:?}"
+    );
+    assert_eq!(outcome.status.code(), Some(findings.iter().any(|finding| finding["level"] == "fail").into()));
+    assert!(!outcome.stdout.contains("hunter2"));
+}
+
+#[test]
+fn checks_this_host_and_writes_nothing() {
+    let sandbox = Sandbox::new();
+    let doctor = |options: &str| sandbox.run(&format!("doctor --json {options}"));
+    assert_finds(&doctor(""), "nodes", "ok", "1024 of 1024");
+    assert!(sandbox.run("doctor").lines()[0].contains("clock") && sandbox.stores_nothing());
+
+    let nearly_over =
+        format!("--layout time:35,sequence:12 --epoch {}", Timestamp::now().unix_ms() - (1 << 35) + 86_400_000);
+    assert_finds(&doctor(&nearly_over), "layout", "warn", "under a year");
+    assert_eq!(doctor(&format!("{nearly_over} --strict")).status.code(), Some(1));
+    assert_finds(&doctor("--layout time:30,sequence:12"), "layout", "fail", "has ended");
+    assert_finds(&doctor("--store file:///proc/tickflake"), "directory", "fail", "cannot be written");
+    assert_finds(&run(sandbox.command("doctor --json").env("K_SERVICE", "ids")), "settings", "fail", "Cloud Run");
+    assert_finds(&doctor(&format!("--store redis://:hunter2@127.0.0.1:{}", free_port())), "store", "fail", "refused");
+
+    let _holder = sandbox.serve("--node 7 --window 1h");
+    assert_finds(&doctor("--nodes 7-8 --hold 2"), "nodes", "fail", "1 of 2");
+    sandbox.run("fence").lines();
+    assert_finds(&doctor(""), "fence", "fail", "no ID is issued before");
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn checks_durability_skew_and_other_regions() {
+    let (sandbox, east, west) = (Sandbox::new(), Server::start(Kind::Postgres), Server::start(Kind::Redis));
+    let command = |options: &str| sandbox.command(&format!("doctor --json --store {} {options}", east.url()));
+    let with_west = || run(&mut command(&format!("--other-store {}", west.url())));
+    assert_finds(&with_west(), "store", "fail", "tickflake init");
+    let init =
+        |server: &Server, options: &str| sandbox.run(&format!("init --store {} {options}", server.url())).lines().len();
+    init(&east, "--nodes 0-511");
+    init(&west, "--nodes 511-1023");
+    assert_finds(&with_west(), "regions", "fail", "overlap");
+    init(&west, "--update --nodes 512-1023");
+    for (check, part) in [("regions", "512-1023"), ("durability", "keep"), ("skew", "clock"), ("nodes", "512 of 512")] {
+        assert_finds(&with_west(), check, "ok", part);
+    }
+    init(&east, "--namespace other --nodes 0-1");
+    init(&west, "--namespace other --nodes 2-3 --layout twitter");
+    assert_finds(
+        &run(&mut command(&format!("--other-store {} --namespace other", west.url()))),
+        "regions",
+        "fail",
+        "one layout",
+    );
+
+    let (clock, mut behind) = (ShiftedClock::new(), command(""));
+    clock.shift_to(-3_600_000);
+    clock.apply_to(&mut behind);
+    assert_finds(&run(&mut behind), "skew", "fail", "behind");
+
+    west.run(&format!("redis-cli -p {} config set appendfsync no", west.ports[0])).unwrap();
+    assert_finds(&sandbox.run(&format!("doctor --json --store {}", west.url())), "durability", "fail", "appendfsync");
+    assert_finds(
+        &sandbox.run(&format!("doctor --json --store {}?accept_loss=appendfsync", west.url())),
+        "durability",
+        "warn",
+        "appendfsync",
+    );
+}
+
+#[test]
+#[ignore = "needs a server"]
+fn checks_etcds_size_against_its_quota() {
+    let (sandbox, etcd) = (Sandbox::new(), Server::with_arguments(Kind::Etcd, "--quota-backend-bytes 4194304"));
+    sandbox.run(&format!("init --store {}", etcd.url())).lines();
+    let doctor = || sandbox.run(&format!("doctor --json --store {}", etcd.url()));
+    assert_finds(&doctor(), "quota", "ok", "4 MiB");
+    let put = format!(
+        "head -c 100000 /dev/zero | tr '\\0' x | ETCDCTL_API=3 etcdctl --endpoints 127.0.0.1:{} put filler",
+        etcd.ports[0]
+    );
+    assert!((0..200).any(|_| etcd.run(&put).is_err_and(|failure| failure.contains("space exceeded"))));
+    assert_finds(&doctor(), "quota", "fail", "compact");
+}

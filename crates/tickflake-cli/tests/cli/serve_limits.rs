@@ -1,0 +1,88 @@
+//! The service under clients that are large, idle, slow or many.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    time::Duration,
+};
+
+use tickflake_lab::{Service, eventually};
+
+use crate::{sandbox::*, serve::*};
+
+fn connect(service: &Service, request: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(service.address()).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(100))).unwrap();
+    stream.write_all(request.as_bytes()).unwrap();
+    stream
+}
+
+fn status_of(stream: &mut TcpStream) -> u16 {
+    let mut line = [0; 12];
+    stream.read_exact(&mut line).unwrap();
+    str::from_utf8(&line[9..]).unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_large_head_or_body_is_refused_before_it_is_all_sent() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve("");
+    let head = format!("GET /v1/id HTTP/1.1\r\nX: {}", "x".repeat(16_384));
+    assert_eq!(status_of(&mut connect(&service, &head[..16_384])), 431);
+    assert_eq!(status_of(&mut connect(&service, "POST /v1/id HTTP/1.1\r\nContent-Length: 1000000000\r\n\r\n")), 413);
+    assert_eq!(status_of(&mut connect(&service, "POST /v1/id HTTP/1.1\r\nContent-Length: 10\r\n\r\n")), 408);
+    assert_eq!(status_of(&mut connect(&service, "\0\x01 nonsense\r\n\r\n")), 400);
+    curl(&service, "/v1/id", &["-H", "Transfer-Encoding: chunked", "-d", &"x".repeat(4097)])
+        .assert_problem(413, "4096 bytes");
+}
+
+#[test]
+fn connections_past_the_limit_are_told_so_and_probes_still_pass() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve("--max-connections 3 --idle-timeout 1h");
+    let mut open = Vec::from([(); 3].map(|()| connect(&service, "GET /v1/id HTTP/1.1\r\n\r\n")));
+    assert!(open.iter_mut().all(|stream| status_of(stream) == 200));
+    wait_for_status(&service, "/v1/id", &[], 503).assert_problem(503, "limit of 3 connections");
+    wait_for_status(&service, "/healthz", &[], 200);
+    open.pop();
+    wait_for_status(&service, "/v1/id", &[], 200);
+}
+
+#[test]
+fn silent_and_unfinished_connections_are_closed() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve("--idle-timeout 1s");
+    for mut stream in ["", "GET /v1/id HTT", "GET /v1/id HTTP/1.1\r\n\r\n", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"]
+        .map(|start| connect(&service, start))
+    {
+        assert!(stream.read_to_end(&mut Vec::new()).is_ok());
+    }
+}
+
+#[test]
+fn slow_readers_hold_bounded_memory_and_starve_nobody() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve("--hold 32 --idle-timeout 1h --max-wait 1m");
+    // Over 400 MB of text, which nobody reads.
+    let request = |kind| format!("GET /v1/ids?count=100000&kind={kind} HTTP/1.1\r\n\r\n").repeat(2);
+    let mut readers: Vec<_> =
+        ["snowflake", "uuid7"].iter().cycle().take(80).map(|kind| connect(&service, &request(kind))).collect();
+    assert!(readers.iter_mut().all(|stream| matches!(status_of(stream), 200 | 503)));
+    assert_eq!(get(&service, "/v1/ids?count=1000").ids().len(), 1000);
+    assert!(metric(&service, "reply_bytes").unwrap() <= f64::from(64 << 20));
+    assert!(service.process.megabytes("VmHWM").unwrap() < 160.0);
+    drop(readers);
+    eventually(|| metric(&service, "reply_bytes").filter(|&bytes| bytes < 100_000.0).ok_or("still held"));
+}
+
+#[test]
+fn single_calls_are_served_while_a_large_batch_is_drawn() {
+    let sandbox = Sandbox::new();
+    // At 200 IDs a second, the batch outlasts the test.
+    let service = sandbox.serve("--layout time:41,node:10,sequence:1,tick=10ms --threads 1 --max-wait 1m");
+    let batch = connect(&service, "GET /v1/ids?count=100000 HTTP/1.1\r\n\r\n");
+    eventually(|| metric(&service, "waits_total").filter(|&waits| waits > 1.0).ok_or("the batch has not begun"));
+    assert!((0..10).all(|_| get(&service, "/v1/id").status == 200));
+    batch.set_nonblocking(true).unwrap();
+    assert!(batch.peek(&mut [0]).is_err());
+}

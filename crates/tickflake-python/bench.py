@@ -1,0 +1,43 @@
+"""Prints rows of the benchmark table. `scripts/bench python` installs the wheel and the peers, and runs it."""
+
+import statistics
+import tempfile
+import timeit
+from array import array
+from pathlib import Path
+
+import snowflake
+import sonyflake_turbo
+import uuid_utils
+
+import tickflake
+
+BATCH = 100_000
+
+
+def interleaved(calls: int, **statements: str) -> dict[str, float]:
+    """Median nanoseconds per call, over 21 rounds in which the statements take turns."""
+    timers = {name: timeit.Timer(statement, globals=globals()) for name, statement in statements.items()}
+    rounds = [{name: timer.timeit(calls) * 1e9 / calls for name, timer in timers.items()} for _ in range(22)]
+    return {name: statistics.median(each[name] for each in rounds[1:]) for name in timers}
+
+
+def row(work: str, ours: float, peer: str, theirs: float, target: int) -> None:
+    verdict = "met" if theirs / ours >= target else "**missed**"
+    print(
+        f"| {work} | {ours:.2f} ns | {peer}, {theirs:.2f} ns | {theirs / ours:.1f}× as fast | ≥ {target}× | {verdict} |"
+    )
+
+
+with tempfile.TemporaryDirectory(dir="target") as folder:
+    # Both hold enough node numbers that the ceiling is not what is measured.
+    with tickflake.Generator(store=Path(folder), layout="time:41,sequence:22") as generator:
+        sony = sonyflake_turbo.SonyFlake(*range(65_536))
+        next_id, uuid7, plain = generator.next_id, uuid_utils.uuid7, snowflake.SnowflakeGenerator(1)
+        single = interleaved(100_000, ours="next_id()", sony="next(sony)", uuid="uuid7()", plain="next(plain)")
+        for name, peer in [("sony", "sonyflake-turbo"), ("uuid", "uuid-utils `uuid7`"), ("plain", "snowflake-id")]:
+            row("Python `next_id()`", single["ours"], peer, single[name], 2)
+
+        buffer = array("q", bytes(8 * BATCH))
+        batch = interleaved(20, ours="generator.fill(buffer)", sony="sony(BATCH)")
+        row("Python `fill`, per ID", batch["ours"] / BATCH, "sonyflake-turbo's batch", batch["sony"] / BATCH, 20)

@@ -1,0 +1,49 @@
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def to_datetime(unix_ms: int) -> datetime:
+    try:
+        return UNIX_EPOCH + timedelta(milliseconds=unix_ms)
+    except OverflowError:
+        raise ValueError(f"Unix time {unix_ms} ms is outside the years 1 to 9999 that a datetime covers") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """The parts of an ID under a layout."""
+
+    unix_ms: int
+    node: int
+    """All the fields but time, sequence and shard, side by side."""
+    fields: dict[str, int]
+    """Each field after the time, most significant first."""
+
+    @property
+    def time(self) -> datetime:
+        """The start of the ID's tick, in UTC."""
+        return to_datetime(self.unix_ms)
+
+    @property
+    def sequence(self) -> int:
+        """The value of the sequence field."""
+        return self.fields["sequence"]
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """A snapshot of a generator. Counters start again in a forked child."""
+
+    ready: bool
+    problem: str | None
+    """Why it is not ready, or why its last claim or renewal failed."""
+    nodes: list[int]
+    window_left: timedelta
+    clock_lead: timedelta
+    clock_lag: timedelta
+    ids_issued: int
+    waits: int
+    store_errors: int
+    clock_faults: int

@@ -1,0 +1,75 @@
+//! Writable buffers of 64-bit integers.
+
+use std::{ffi::c_char, mem::MaybeUninit};
+
+use pyo3::{
+    exceptions::{PyMemoryError, PyTypeError},
+    ffi,
+    prelude::*,
+};
+use tickflake::Id;
+
+/// Has `fill` write IDs over all of `target`.
+pub fn overwrite(target: &Bound<'_, PyAny>, fill: impl FnOnce(&mut [Id]) -> PyResult<()>) -> PyResult<()> {
+    struct Release(*mut ffi::Py_buffer);
+
+    impl Drop for Release {
+        fn drop(&mut self) {
+            // SAFETY: the view was acquired, and the GIL is held.
+            unsafe { ffi::PyBuffer_Release(self.0) };
+        }
+    }
+
+    let refuse = |problem: &str| {
+        PyTypeError::new_err(format!("{problem}; give a writable buffer of int64, such as array('q') or a NumPy array"))
+    };
+    let mut view = MaybeUninit::<ffi::Py_buffer>::uninit();
+    let view = view.as_mut_ptr();
+    // SAFETY: the GIL is held, and the call fills the view when it returns 0.
+    if unsafe { ffi::PyObject_GetBuffer(target.as_ptr(), view, ffi::PyBUF_FULL) } != 0 {
+        return Err(refuse(&PyErr::fetch(target.py()).value(target.py()).to_string()));
+    }
+    let _release = Release(view);
+    // SAFETY: the view is filled, and its format is null or a C string.
+    let (data, bytes, item_size, format, is_contiguous) = unsafe {
+        let format = (*view).format.as_ref().map_or(c"B", |first| std::ffi::CStr::from_ptr(first));
+        (
+            (*view).buf.cast::<Id>(),
+            (*view).len,
+            (*view).itemsize,
+            format,
+            ffi::PyBuffer_IsContiguous(view, b'C' as c_char) == 1,
+        )
+    };
+    let native_order = if cfg!(target_endian = "little") { b'<' } else { b'>' };
+    let (order, kind) = match *format.to_bytes() {
+        [kind] => (b'@', kind),
+        [order, kind] => (order, kind),
+        _ => (0, 0),
+    };
+    if item_size != 8 || !b"qQlLnN".contains(&kind) || ![b'@', b'=', native_order].contains(&order) {
+        return Err(refuse(&format!("this buffer's items have format {format:?}")));
+    }
+
+    let count = bytes as usize / 8;
+    if count > 0 && is_contiguous && data.is_aligned() {
+        // SAFETY: the exporter keeps this memory in place until the release, any bits are a valid `Id`, and
+        // `fill` writes only while it holds the GIL.
+        return fill(unsafe { std::slice::from_raw_parts_mut(data, count) });
+    }
+    let mut ids = blank(count)?;
+    fill(&mut ids)?;
+    // SAFETY: `ids` has as many bytes as the view.
+    match unsafe { ffi::PyBuffer_FromContiguous(view, ids.as_mut_ptr().cast(), bytes, b'C' as c_char) } {
+        0 => Ok(()),
+        _ => Err(PyErr::fetch(target.py())),
+    }
+}
+
+/// A failed allocation would otherwise end the process.
+pub fn blank<T: Clone + Default>(count: usize) -> PyResult<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(count).map_err(|_| PyMemoryError::new_err(format!("there is no room for {count} IDs")))?;
+    items.resize(count, T::default());
+    Ok(items)
+}

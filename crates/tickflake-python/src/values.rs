@@ -1,0 +1,133 @@
+//! Layouts and masks, and reading IDs.
+
+use std::collections::BTreeMap;
+
+use pyo3::{
+    exceptions::PyValueError,
+    prelude::*,
+    types::{PyBytes, PyDict, PyType},
+};
+use tickflake::__private::{Expect, Inspection};
+
+use crate::convert::{OrRaise, datetime, glue, id, id_text, timestamp, whole};
+
+/// The fields, epoch and tick of 64-bit IDs: a preset's name, or fields such as "time:41,node:10,sequence:12".
+#[pyclass(frozen, eq, hash, module = "tickflake")]
+#[derive(PartialEq, Eq, Hash)]
+pub struct Layout(pub tickflake::Layout);
+
+#[pymethods]
+impl Layout {
+    #[new]
+    #[pyo3(signature = (layout = "snowflake"))]
+    fn new(py: Python<'_>, layout: &str) -> PyResult<Self> {
+        layout.parse().map(Self).or_raise(py)
+    }
+
+    /// The time and fields of an ID, which is an int or any text form.
+    fn decode<'py>(&self, id: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let parts = self.0.decode(self::id(id)?);
+        glue(id.py(), "decoded")?.call1((parts.time().unix_ms(), parts.node(), parts.fields().collect::<Vec<_>>()))
+    }
+
+    /// The ID with this time and these fields. It reserves nothing.
+    #[pyo3(signature = (time, /, **fields))]
+    fn compose(&self, time: &Bound<'_, PyAny>, fields: Option<&Bound<'_, PyDict>>) -> PyResult<u64> {
+        let fields: BTreeMap<String, Bound<'_, PyAny>> =
+            fields.map_or_else(|| Ok(BTreeMap::new()), |given| given.extract())?;
+        let values = fields
+            .iter()
+            .map(|(name, value)| Ok((name.as_str(), whole(name, value)?)))
+            .collect::<PyResult<Vec<_>>>()?;
+        self.0.compose(timestamp(time)?, &values).map(u64::from).or_raise(time.py())
+    }
+
+    /// The IDs that are made from `start` and before `end`.
+    fn id_range<'py>(&self, start: &Bound<'py, PyAny>, end: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let ids = self.0.id_range(timestamp(start)?..timestamp(end)?).or_raise(start.py())?;
+        start.py().import("builtins")?.call_method1("range", (ids.start.as_u64(), ids.end.as_u64()))
+    }
+
+    /// The start of tick 0.
+    #[getter]
+    fn epoch<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        datetime(py, self.0.epoch())
+    }
+
+    /// When generating stops.
+    #[getter]
+    fn end<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        datetime(py, self.0.end())
+    }
+
+    /// How many node numbers there are.
+    #[getter]
+    fn node_count(&self) -> u64 {
+        self.0.node_count()
+    }
+
+    /// How many IDs one node number has in one tick.
+    #[getter]
+    fn ids_per_tick(&self) -> u64 {
+        self.0.ids_per_tick()
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Layout('{}')", self.0.preset_name().map_or_else(|| self.0.to_string(), str::to_owned))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (String,)) {
+        (py.get_type::<Self>(), (self.0.to_string(),))
+    }
+}
+
+/// A keyed, reversible permutation that hides an ID's time and order. The key is 32 bytes, or 64 hex digits.
+///
+/// A masked ID is not a secret and not an access check.
+#[pyclass(frozen, module = "tickflake")]
+pub struct Mask(tickflake::Mask);
+
+#[pymethods]
+impl Mask {
+    #[new]
+    fn new(key: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let digits = if key.is_instance_of::<PyBytes>() { &key.call_method0("hex")? } else { key };
+        digits.extract::<String>()?.parse().map(Self).or_raise(key.py())
+    }
+
+    /// The public form of an ID.
+    fn mask(&self, id: &Bound<'_, PyAny>) -> PyResult<u64> {
+        self.0.mask(self::id(id)?).map(u64::from).or_raise(id.py())
+    }
+
+    /// The ID behind a public form.
+    fn unmask(&self, id: &Bound<'_, PyAny>) -> PyResult<u64> {
+        self.0.unmask(self::id(id)?).map(u64::from).or_raise(id.py())
+    }
+}
+
+/// What `tickflake inspect --json` says of an ID of any kind, or of a link to a tweet or a Discord message.
+#[pyfunction]
+#[pyo3(signature = (id, *, layout = None, kind = None))]
+pub fn inspect<'py>(
+    id: &Bound<'py, PyAny>,
+    layout: Option<&Bound<'py, PyAny>>,
+    kind: Option<&str>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = id.py();
+    let layout = layout
+        .map(|layout| glue(py, "setting_text")?.call1(("layout", layout))?.extract::<String>()?.parse().or_raise(py));
+    let expect = match kind {
+        None => Expect::Anything,
+        Some("snowflake") => Expect::Narrow(None),
+        Some(kind) => Expect::Wide(kind.parse().or_raise(py)?),
+    };
+    let text = id_text(&glue(py, "uuid_as_text")?.call1((id,))?)?;
+    let found = Inspection::of_text(&text, expect, &layout.transpose()?.unwrap_or_default()).or_raise(py)?;
+    let json = serde_json::to_string(&found).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+    py.import("json")?.call_method1("loads", (json,))
+}
