@@ -71,7 +71,7 @@ pub struct Settings {
     hold: Option<String>,
     /// How far ahead to reserve ticks [default: 6s on a directory, 3m or the namespace's on a network store]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
-    pub window: Option<String>,
+    window: Option<String>,
     /// How long to wait for an ID [default: 1s, or two ticks]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
     max_wait: Option<String>,

@@ -9,8 +9,10 @@ use pyo3::{
 };
 use tickflake::Id;
 
+const CHUNK: usize = 2048;
+
 /// Has `fill` write IDs over all of `target`.
-pub fn overwrite(target: &Bound<'_, PyAny>, fill: impl FnOnce(&mut [Id]) -> PyResult<()>) -> PyResult<()> {
+pub fn overwrite(target: &Bound<'_, PyAny>, mut fill: impl FnMut(&mut [Id]) -> PyResult<()>) -> PyResult<()> {
     struct Release(*mut ffi::Py_buffer);
 
     impl Drop for Release {
@@ -34,7 +36,7 @@ pub fn overwrite(target: &Bound<'_, PyAny>, fill: impl FnOnce(&mut [Id]) -> PyRe
     let (data, bytes, item_size, format, is_contiguous) = unsafe {
         let format = (*view).format.as_ref().map_or(c"B", |first| std::ffi::CStr::from_ptr(first));
         (
-            (*view).buf.cast::<Id>(),
+            (*view).buf.cast::<u8>(),
             (*view).len,
             (*view).itemsize,
             format,
@@ -52,10 +54,16 @@ pub fn overwrite(target: &Bound<'_, PyAny>, fill: impl FnOnce(&mut [Id]) -> PyRe
     }
 
     let count = bytes as usize / 8;
-    if count > 0 && is_contiguous && data.is_aligned() {
-        // SAFETY: the exporter keeps this memory in place until the release, any bits are a valid `Id`, and
-        // `fill` writes only while it holds the GIL.
-        return fill(unsafe { std::slice::from_raw_parts_mut(data, count) });
+    // No reference to the buffer lives across a wait, when another thread may write to it.
+    if is_contiguous {
+        let mut ids = blank(count.min(CHUNK))?;
+        return (0..count).step_by(CHUNK).try_for_each(|start| {
+            let chunk = &mut ids[..CHUNK.min(count - start)];
+            fill(chunk)?;
+            // SAFETY: the exporter keeps this memory in place until the release, and the GIL is held.
+            unsafe { data.add(8 * start).copy_from_nonoverlapping(chunk.as_ptr().cast(), size_of_val(chunk)) };
+            target.py().check_signals()
+        });
     }
     let mut ids = blank(count)?;
     fill(&mut ids)?;

@@ -10,9 +10,9 @@ use std::{
 };
 
 use pyo3::prelude::*;
-use tickflake::__private::PerProcess;
+use tickflake::{__private::PerProcess, Error, ErrorKind};
 
-use crate::classes::Generator;
+use crate::{classes::Generator, convert::OrRaise};
 
 /// Set with the GIL held, so no fork finds it half set.
 static DEFAULT: OnceLock<Py<Generator>> = OnceLock::new();
@@ -26,6 +26,13 @@ fn get(py: Python<'_>) -> PyResult<&'static Py<Generator>> {
 
 #[cold]
 fn start(py: Python<'_>) -> PyResult<&'static Py<Generator>> {
+    if crate::log::is_held() {
+        let error = Error::new(
+            ErrorKind::NotReady,
+            "this thread was interrupted while starting the default generator; try again",
+        );
+        return Err(error.with_retry_after(Duration::from_millis(10))).or_raise(py);
+    }
     let is_starting = IS_STARTING.get_or_init(AtomicBool::default);
     // Warnings wait, since a log handler that wants an ID would wait here for itself.
     let _quiet = crate::log::hold();

@@ -50,6 +50,10 @@ pub fn start() {
     let _ = bare.with_max_level(tracing::Level::WARN).with_writer(|| Enqueue).try_init();
 }
 
+pub fn is_held() -> bool {
+    IS_HELD.get()
+}
+
 /// This thread hands over no warning while the result lives.
 pub fn hold() -> impl Drop {
     struct Held(bool);

@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 
 use pyo3::{
-    exceptions::PyTypeError,
+    exceptions::{PyTypeError, PyValueError},
     prelude::*,
     types::{PyDict, PyTuple, PyType},
 };
-use tickflake::{__private::store_url, Builder, Error};
+use tickflake::{
+    __private::{open_store, store_url},
+    Builder, Error, Scope,
+};
 
 use crate::convert::{OrRaise, exception, glue};
 
 /// A pickle gives the variables that it was made under by this name.
 const ENVIRONMENT: &str = "_environment";
+/// Among those, the directory and the host, if the store is a directory.
+const ORIGIN: &str = "_origin";
 
 pub struct Settings<'py> {
     pub builder: Builder,
@@ -27,7 +32,7 @@ pub type Recipe = Option<Py<PyTuple>>;
 impl<'py> Settings<'py> {
     pub fn read(py: Python<'py>, given: Option<&Bound<'py, PyDict>>) -> PyResult<Self> {
         let keywords = given.map_or_else(|| Ok(PyDict::new(py)), |given| given.copy())?;
-        let environment: BTreeMap<String, String> = match keywords.get_item(ENVIRONMENT)? {
+        let mut environment: BTreeMap<String, String> = match keywords.get_item(ENVIRONMENT)? {
             Some(pickled) => pickled.extract()?,
             None => glue(py, "environment")?.call1((Builder::SETTINGS,))?.extract()?,
         };
@@ -53,10 +58,25 @@ impl<'py> Settings<'py> {
                     .map_err(|error| exception(py, &Error::new(error.kind(), format!("{place}: {error}"))))?;
             }
         }
+        if store_url(&builder).is_none() && std::env::var_os("TICKFLAKE_CONFIG").is_some_and(|path| !path.is_empty()) {
+            return Err(PyValueError::new_err(
+                "only the command line reads TICKFLAKE_CONFIG; give a store, or set TICKFLAKE_STORE",
+            ));
+        }
+        let builder = tickflake_stores::resolve(builder).or_raise(py)?;
+        let store = open_store(&builder).or_raise(py)?;
+        // Another directory cannot see this one, and the same settings there could repeat its IDs.
+        if store.scope() == Scope::Host {
+            let here = format!("{store} on {}", py.import("platform")?.call_method0("node")?);
+            if let Some(there) = environment.insert(ORIGIN.to_owned(), here.clone()).filter(|there| *there != here) {
+                return Err(PyValueError::new_err(format!(
+                    "this was pickled for {there}, and {here} could repeat its IDs; use a store that both share"
+                )));
+            }
+        }
         let keywords = arguments.into_pyobject(py)?;
         keywords.set_item(ENVIRONMENT, environment)?;
-        let is_in_memory = store_url(&builder).is_some_and(|url| url.starts_with("memory:"));
-        Ok(Self { builder: tickflake_stores::resolve(builder).or_raise(py)?, keywords, is_in_memory })
+        Ok(Self { builder, keywords, is_in_memory: store.scope() == Scope::Process })
     }
 
     pub fn recipe(&self, class: &Bound<'py, PyType>, arguments: &[&str]) -> PyResult<Recipe> {

@@ -76,7 +76,7 @@ def test_settings_take_pythons_types_and_beat_the_environment(monkeypatch):
         (lambda _: tickflake.Generator(hold=True), TypeError, "hold"),
         (lambda _: tickflake.Generator(nod=1), TypeError, "not a setting"),
         (lambda _: tickflake.Generator(window=float("nan")), ValueError, "not a duration"),
-        (lambda _: tickflake.Generator(window=1e300), ValueError, "not a duration"),
+        (lambda _: tickflake.Generator(window=10**400), ValueError, "not a duration"),
         (lambda _: tickflake.Generator(layout="time:36,sequence:9,epoch=1970-01-01"), ValueError, "has ended"),
         (lambda _: tickflake.Generator(store="\udc80"), ValueError, "surrogate"),
         (lambda _: tickflake.Layout("time:60,sequence:5"), ValueError, "at most 64"),
@@ -119,7 +119,7 @@ def test_an_error_that_may_pass_says_when_and_survives_a_pickle():
     assert (copy.kind, str(copy)) == ("NoFreeNode", str(caught.value)) and copy.retry_after > 0
 
 
-def test_a_pickle_carries_settings_and_never_a_window(monkeypatch):
+def test_a_pickle_carries_settings_and_never_a_window(monkeypatch, tmp_path):
     monkeypatch.setenv("TICKFLAKE_NAMESPACE", "shop")
     first = tickflake.Generator(layout="time:41,shard:2,node:8,sequence:12", nodes="4-5").shard(3)
     data = pickle.dumps(first)
@@ -129,6 +129,15 @@ def test_a_pickle_carries_settings_and_never_a_window(monkeypatch):
     assert {(each.node, each.fields["shard"]) for each in parts} == {(4, 3), (5, 3)}
     with pytest.raises(TypeError, match="memory"):
         pickle.dumps(tickflake.Generator(store="memory:", node=1))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    with pytest.raises(ValueError, match="could repeat"):
+        pickle.loads(data)
+
+
+def test_a_config_file_is_not_silently_ignored(monkeypatch):
+    monkeypatch.setenv("TICKFLAKE_CONFIG", "tickflake.toml")
+    with pytest.raises(ValueError, match="TICKFLAKE_STORE"):
+        tickflake.Generator()
 
 
 def test_sequences_and_masks():

@@ -76,3 +76,17 @@ from concurrent.futures import ThreadPoolExecutor
 print(len(set(ThreadPoolExecutor(16).map(lambda _: tickflake.next_id(), range(5000)))))
 """
     assert python(script, TICKFLAKE_NODE="7").stdout == "5000\n"
+
+
+def test_a_signal_handler_that_interrupts_the_first_call_gets_an_error_and_no_hang():
+    script = """
+import signal, tickflake
+holder = tickflake.Generator()
+signal.signal(signal.SIGALRM, lambda *_: tickflake.next_id())
+try:
+    signal.alarm(1)
+    tickflake.next_id()
+except tickflake.UnavailableError as error:
+    print(error.kind)
+"""
+    assert python(script, TICKFLAKE_NODE="7", TICKFLAKE_CLAIM_WAIT="1d").stdout == "NotReady\n"

@@ -47,7 +47,7 @@ impl Front {
     pub async fn respond(&self, request: Request<Incoming>) -> Reply {
         let is_trusted = self.credentials.admits(request.headers());
         if is_trusted && request.body().is_end_stream() && http::asks_for_one_plain_id(&request) {
-            return self.http.one_plain_id(request.headers()).await;
+            return self.http.one_plain_id(request.into_parts().0.headers).await;
         }
         // Boxed, so that the common request's future stays small.
         Box::pin(async move {

@@ -45,6 +45,10 @@ pub fn outlook(builder: &Builder, survey: &Survey) -> Result<Outlook> {
     Namespace::open(builder)?.outlook(builder, survey, &System::new(None)?)
 }
 
+pub fn given_window(builder: &Builder) -> Option<Duration> {
+    builder.window
+}
+
 pub fn given_layout(builder: &Builder) -> Result<Option<Layout>> {
     builder.given_layout()
 }

@@ -87,10 +87,16 @@ impl Source {
 
 pub fn run(args: &Args, layout: &Layout) -> Result<(), Failure> {
     let sources = args.files.iter().map(|path| Source::new(path)).collect::<Result<Vec<_>, _>>()?;
-    let (mut ids, mut order, mut bad_rows, mut damaged) = (Vec::new(), Order::default(), 0, 0);
-    let mut layout = layout.clone();
+    let (mut ids, mut order, mut bad_rows, mut damaged, mut blank) = (Vec::new(), Order::default(), 0, 0, 0);
+    let mut common_layout = None;
     for source in &sources {
-        let (mut table, start) = (source.open(args, &layout)?, ids.len());
+        let (mut table, start, blank_before) = (source.open(args, layout)?, ids.len(), blank);
+        if common_layout.get_or_insert_with(|| table.layout().clone()) != table.layout() {
+            return Err(Failure::usage(format!(
+                "{}, unlike the files before it; give the links' --layout",
+                table.describe()
+            )));
+        }
         bad_rows += table.for_each_row(|row| {
             match row.cell {
                 Cell::Id(Reading::Exact(id)) => {
@@ -99,14 +105,20 @@ pub fn run(args: &Args, layout: &Layout) -> Result<(), Failure> {
                     ids.push(id.as_u64());
                 }
                 Cell::Id(_) => damaged += 1,
+                Cell::Blank => blank += 1,
                 _ => {}
             }
             Ok(())
         })?;
-        layout = table.layout().clone();
-        order.add_file(&ids[start..], &layout);
-        output::note(format_args!("{}: {} IDs", table.describe(), grouped((ids.len() - start) as u64)));
+        order.add_file(&ids[start..], table.layout());
+        output::note(format_args!(
+            "{}: {} IDs, {} blank",
+            table.describe(),
+            grouped((ids.len() - start) as u64),
+            grouped(blank - blank_before)
+        ));
     }
+    let layout = common_layout.unwrap_or_default();
 
     ids.sort_unstable();
     let repeated = || ids.chunk_by(u64::eq).filter(|copies| copies.len() > 1);
@@ -123,6 +135,7 @@ pub fn run(args: &Args, layout: &Layout) -> Result<(), Failure> {
         ids: ids.len() as u64,
         duplicated_ids,
         duplicates,
+        blank,
         bad_rows,
         damaged,
         order,

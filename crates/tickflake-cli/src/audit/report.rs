@@ -24,6 +24,7 @@ pub struct Report {
     pub ids: u64,
     pub duplicated_ids: u64,
     pub duplicates: Vec<Duplicate>,
+    pub blank: u64,
     pub bad_rows: u64,
     pub damaged: u64,
     #[serde(flatten)]
@@ -58,6 +59,9 @@ impl Report {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let percent = |count: u64| 100.0 * count as f64 / self.ids as f64;
         writeln!(out, "IDs           {}, read as {}", grouped(self.ids), self.layout)?;
+        if self.blank + self.bad_rows + self.damaged > 0 {
+            writeln!(out, "not checked   {} blank, {} bad, {} damaged", self.blank, self.bad_rows, self.damaged)?;
+        }
         writeln!(out, "duplicates    {}", grouped(self.duplicated_ids))?;
         for Duplicate { id, count, time, node, places } in &self.duplicates {
             let more = if *count > places.len() as u64 { ", ..." } else { "" };

@@ -111,7 +111,12 @@ impl<'a> Annotator<'a> {
         let mut names: Vec<String> = Vec::new();
         for name in ["time"].into_iter().chain(fields).chain(["note"]) {
             let mut name = name.to_owned();
-            while table.column_names().iter().chain(&names).any(|taken| taken.eq_ignore_ascii_case(&name)) {
+            while table
+                .column_names()
+                .iter()
+                .chain(&names)
+                .any(|taken| taken.split('.').next().is_some_and(|key| key.eq_ignore_ascii_case(&name)))
+            {
                 name.insert_str(0, "id_");
             }
             names.push(name);

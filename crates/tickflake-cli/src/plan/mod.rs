@@ -10,7 +10,7 @@ use std::{
 use needs::{Needs, Proposal, TICKS_MS};
 use serde_json::json;
 use tickflake::{
-    __private::{Exact, check_above, friendly, given_layout, parse_duration},
+    __private::{Exact, check_above, friendly, given_layout, given_window},
     Format, Id, Timestamp,
 };
 
@@ -69,9 +69,10 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
         })
     });
     let running = args.node_count.map(Ok).or(nodes_flag).unwrap_or(Ok(100))?;
-    let window = settings.window.as_deref().map_or(Ok(Duration::from_secs(180)), parse_duration)?;
+    let builder = settings.load()?.0;
+    let window = given_window(&builder).unwrap_or(Duration::from_secs(180));
     let left_by_restarts = (args.restarts * window.as_secs_f64()).ceil().min(1e15) as u64;
-    let (given, now) = (given_layout(&settings.load()?.0)?, Timestamp::now());
+    let (given, now) = (given_layout(&builder)?, Timestamp::now());
 
     let mut advice = Vec::new();
     let mut epoch = given.as_ref().map(|layout| layout.epoch());

@@ -29,6 +29,17 @@ fn is_id(cell: &SampleCell) -> bool {
     matches!(cell.look, Look::Id(_))
 }
 
+/// Many names pass for base62.
+fn is_surely_id(cell: &SampleCell) -> bool {
+    matches!(cell.look, Look::Id(form) if !form.is_fixed_width())
+}
+
+/// As in `id`, `tweet_id`, `Order ID` and `userId`, but not `invalid`.
+fn says_id(name: &str) -> bool {
+    name.split(|character: char| !character.is_alphanumeric())
+        .any(|word| word.eq_ignore_ascii_case("id") || word.ends_with("Id") || word.ends_with("ID"))
+}
+
 fn is_number(cell: &SampleCell) -> bool {
     is_id(cell) || cell.look == Look::SmallNumber
 }
@@ -99,14 +110,14 @@ impl Grid {
     /// The column and the row that have this name.
     fn by_name(&self, name: &str) -> Result<Option<(usize, usize)>, String> {
         let has_name = |&(_, row): &(usize, &Vec<SampleCell>)| row.iter().any(|cell| is_named(cell, name));
-        let above_data = self.rows.iter().enumerate().take_while(|(_, row)| !row.iter().any(is_id));
+        let without_ids = self.rows.iter().enumerate().filter(|(_, row)| !row.iter().any(is_surely_id));
         // A number is a name only in a row of names.
         let is_header = |&(_, row): &(usize, &Vec<SampleCell>)| {
             name.trim().parse::<usize>().is_err()
                 || self.rows.iter().flatten().any(is_id) && row.iter().any(|cell| cell.look == Look::Text)
         };
         let Some((header, row)) =
-            above_data.filter(has_name).filter(is_header).min_by_key(|(_, row)| Reverse(filled(row)))
+            without_ids.filter(has_name).filter(is_header).min_by_key(|(_, row)| Reverse(filled(row)))
         else {
             return Ok(None);
         };
@@ -131,6 +142,10 @@ impl Grid {
         let is_doubtful = |index: &usize| self.form(*index).is_some_and(Form::is_fixed_width);
         if !fitting.iter().all(is_doubtful) {
             fitting.retain(|index| !is_doubtful(index));
+        } else if let Some((named, _)) =
+            self.by_name("id")?.filter(|(named, _)| !fitting.is_empty() && !fitting.contains(named))
+        {
+            fitting.push(named);
         }
         match fitting[..] {
             [index] => Ok(index),
@@ -153,15 +168,18 @@ impl Grid {
     fn find_header(&self, index: usize) -> Option<usize> {
         let first_with =
             |is_data: fn(&SampleCell) -> bool| self.rows.iter().position(|row| row.get(index).is_some_and(is_data));
-        let (first_number, width) = (first_with(is_number), self.usual_width());
-        let above = self.rows[..first_with(is_id).or(first_number).unwrap_or(self.rows.len())].iter().enumerate();
+        let width = self.usual_width();
+        let above =
+            self.rows[..first_with(is_id).or(first_with(is_number)).unwrap_or(self.rows.len())].iter().enumerate();
         let rank = |(number, row): (usize, &Vec<SampleCell>)| {
-            let name = row.get(index).filter(|cell| cell.look == Look::Text)?.text.to_lowercase();
-            let says_id = name.starts_with("id") || name.ends_with("id");
+            let name = &row.get(index).filter(|cell| cell.look == Look::Text)?.text;
+            // One number above a header may be a year in its title.
+            let numbers_above = self.rows[..number].iter().filter(|row| row.get(index).is_some_and(is_number)).count();
             let could_be_header = !name.starts_with(|first: char| first.is_ascii_digit() || "-+".contains(first))
-                && !row.iter().any(is_id)
-                && (says_id || first_number.is_none_or(|first| number < first) && row.len() * 2 > width);
-            could_be_header.then(|| (filled(row), says_id, !name.contains(' '), Reverse(number)))
+                && !row.iter().any(is_surely_id)
+                && if says_id(name) { numbers_above <= 1 } else { numbers_above == 0 && row.len() * 2 > width };
+            let is_word = !name.contains(' ');
+            could_be_header.then(|| (says_id(name) && is_word, filled(row), says_id(name), is_word, Reverse(number)))
         };
         above.filter_map(rank).max().map(|(.., Reverse(number))| number)
     }

@@ -5,17 +5,19 @@ mod column;
 mod input;
 mod json;
 mod records;
+mod rounding;
 mod sniff;
 
 use std::{borrow::Cow, ops::Range, path::Path};
 
-use cell::{Form, Rounding, clean};
+use cell::{Form, clean};
 use column::Column;
 use indicatif::ProgressBar;
 use input::Input;
 pub use input::is_stdin;
 pub use records::Syntax;
 use records::{Record, Records};
+use rounding::Rounding;
 use sniff::{Shape, Sniffer};
 use tickflake::{
     __private::{Expect, Reading},
@@ -143,15 +145,18 @@ impl Table {
     #[inline]
     pub fn for_each_row(&mut self, mut visit: impl FnMut(&Row<'_>) -> Result<(), Failure>) -> Result<u64, Failure> {
         let Self { name, reports_bad_rows, records, progress, shape, .. } = self;
-        let (column, mut rounding) = (&shape.column, Rounding::default());
-        for text in &shape.first_cells {
-            if let Ok(Reading::Exact(id)) = column.form.read(text) {
-                rounding.check(id);
-            }
-        }
-        rounding.judge();
+        let column = &shape.column;
+        let exact = |text: &str| if let Ok(Reading::Exact(id)) = column.form.read(text) { Some(id) } else { None };
+        let mut rounding = Rounding::of_first_rows(shape.first_cells.iter().filter_map(|text| exact(text)));
 
         let is_json = shape.syntax == Syntax::JsonLines;
+        let id_among = |cells: Vec<&[u8]>| {
+            if is_json {
+                exact(&json::find(cells[0], &shape.path).ok()?)
+            } else {
+                exact(clean(cells.get(column.index)?)?)
+            }
+        };
         let (mut rows_above_data, mut bad_rows) = (if is_json { 0 } else { column.first_row }, 0);
         let outcome = records.for_each(
             shape.syntax,
@@ -173,7 +178,9 @@ impl Table {
                     Ok("") | Err(_) if is_blank() => Cell::NoData,
                     Ok("") => Cell::Blank,
                     Ok(text) => match column.form.read(text) {
-                        Ok(Reading::Exact(id)) if column.form == Form::DECIMAL => Cell::Id(rounding.check(id)),
+                        Ok(Reading::Exact(id)) if column.form == Form::DECIMAL => Cell::Id(
+                            rounding.check(id, || record.following(shape.syntax).take(256).filter_map(id_among)),
+                        ),
                         outcome => outcome.map_or_else(Cell::Bad, Cell::Id),
                     },
                     Err(problem) => Cell::Bad(problem.clone()),
@@ -211,6 +218,8 @@ fn delimited_cell<'a>(record: &Record<'a>, cells: &[Range<usize>], column: &Colu
     let at = cells.get(width - 1).filter(|_| !has_surplus).map_or(raw.len(), |last| last.end);
     let text = if record.has_stray_quote {
         Err("a quote is never closed".to_owned())
+    } else if record.lines > 1 && hides_rows(raw, cells, column) {
+        Err("a quote runs over lines that look like rows of their own; export the file with quoted cells".to_owned())
     } else if has_surplus {
         Err(format!(
             "it has {} cells where the file has {width}; put a cell that holds the delimiter in quotes",
@@ -221,6 +230,19 @@ fn delimited_cell<'a>(record: &Record<'a>, cells: &[Range<usize>], column: &Colu
         Ok(clean(cell).map_or_else(|| String::from_utf8_lossy(cell), Cow::Borrowed))
     };
     (text, Room { at, missing_cells: width.saturating_sub(cells.len()) })
+}
+
+/// Some programs write a quote as it is, and then two of them enclose whole rows.
+#[cold]
+fn hides_rows(raw: &[u8], cells: &[Range<usize>], column: &Column) -> bool {
+    let Some(&delimiter) = raw.get(cells[0].end) else { return false };
+    let is_row = |line: &&[u8]| {
+        let cells: Vec<_> = line.split(|&byte| byte == delimiter).collect();
+        cells.len() == column.width
+            && clean(cells[column.index]).is_some_and(|text| text.len() > 10 && column.form.read(text).is_ok())
+    };
+    // One of them is this row itself.
+    raw.split(|&byte| byte == b'\n').filter(is_row).count() > 1
 }
 
 fn json_cell<'a>(record: &Record<'a>, path: &[String]) -> (CellText<'a>, Room) {

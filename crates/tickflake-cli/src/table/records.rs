@@ -7,6 +7,7 @@ use memchr::{memchr, memchr_iter, memchr3};
 
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
 const READ_SIZE: usize = 128 << 10;
+const READ_AHEAD: usize = 32 << 10;
 const SAMPLE_LINES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,9 +24,10 @@ pub struct Record<'a> {
     /// Without its line ending.
     pub raw: &'a [u8],
     pub has_stray_quote: bool,
-    /// With its line ending.
-    consumed: usize,
-    lines: u64,
+    pub lines: u64,
+    /// What has been read beyond it.
+    rest: &'a [u8],
+    is_whole: bool,
 }
 
 /// The record at the front of `data`, or `None` if more data is needed to find its end.
@@ -60,8 +62,9 @@ pub fn split<'a>(data: &'a [u8], syntax: Syntax, is_whole: bool, cells: &mut Vec
         return (end + ending > 0).then_some(Record {
             raw: &data[..end],
             has_stray_quote,
-            consumed: end + ending,
             lines,
+            rest: &data[end + ending..],
+            is_whole,
         });
     }
 }
@@ -91,9 +94,16 @@ pub fn split_all(mut data: &[u8], syntax: Syntax, is_whole: bool) -> impl Iterat
     std::iter::from_fn(move || {
         let mut cells = Vec::new();
         let record = split(data, syntax, is_whole, &mut cells)?;
-        data = &data[record.consumed..];
+        data = record.rest;
         Some(cells.into_iter().map(|cell| &record.raw[cell]).collect())
     })
+}
+
+impl<'a> Record<'a> {
+    /// The records after this one, for at least [`READ_AHEAD`] bytes.
+    pub fn following(&self, syntax: Syntax) -> impl Iterator<Item = Vec<&'a [u8]>> + use<'a> {
+        split_all(self.rest, syntax, self.is_whole)
+    }
 }
 
 pub struct Records {
@@ -134,10 +144,10 @@ impl Records {
             if record.as_ref().map_or(self.buffer.len() - self.start, |record| record.raw.len()) > MAX_RECORD_BYTES {
                 return Err(problem(too_long(self.line)));
             }
-            match record {
+            match record.filter(|record| self.is_whole || record.rest.len() >= READ_AHEAD) {
                 Some(record) => {
                     visit(self.line, &record, &cells)?;
-                    (self.start, self.line) = (self.start + record.consumed, self.line + record.lines);
+                    (self.start, self.line) = (self.buffer.len() - record.rest.len(), self.line + record.lines);
                 }
                 None if self.is_whole => return Ok(()),
                 None => self.read_more().map_err(&problem)?,

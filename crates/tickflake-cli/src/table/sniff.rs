@@ -43,12 +43,15 @@ impl Sniffer<'_> {
                 .strip_prefix(bracket)
                 .is_some_and(|rest| rest.trim_ascii_start().first().is_some_and(|byte| next.contains(byte)))
         };
-        if self.sample[..self.sample.len().min(256)].contains(&0) {
+        if self.sample.iter().take(256).filter(|&&byte| byte == 0).count() > 2 {
             return Err("it is not text; give a CSV, TSV, JSON Lines or plain file".into());
         } else if opens_with(b"[", b"{\"") || start.starts_with(b"{\n") || start.starts_with(b"{\r") {
             return Err("it is one JSON document, not JSON Lines; write one object a line, with IDs as strings".into());
         }
-        let is_json = opens_with(b"{", b"\"}") && self.args.delimiter.is_none();
+        let lines =
+            || start.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).take(20);
+        let is_mostly_objects = 2 * lines().filter(|line| line.starts_with(b"{\"")).count() >= lines().count().max(1);
+        let is_json = (opens_with(b"{", b"\"}") || is_mostly_objects) && self.args.delimiter.is_none();
         let (syntax, (grid, mut paths)) = if is_json {
             (Syntax::JsonLines, self.json_grid())
         } else {

@@ -158,12 +158,27 @@ fn bad_rows_are_reported_by_line_and_stop_nothing() {
 }
 
 #[test]
+fn no_bad_row_passes_for_a_header_or_hides_in_a_quote() {
+    for (contents, part) in [
+        (format!("20\n21\ninvalid\n{ID}\n"), "line 3"),
+        (format!(",id,text\n0,NaN,a\n1,{ID},b\n"), "line 2"),
+        (format!("id\ttext\n{ID}\t\"hello\n{ID}\tx\n{ID}\tsize 5\"\n"), "line 2: a quote runs over"),
+        (format!("# export\n{{\"id\":{ID}}}\n"), "line 1"),
+    ] {
+        inspect(contents, "").assert_says(&[part, "1 bad"]);
+    }
+    assert_eq!(times(format!("Channel:,{ID}\nid,Attribute10\n{ID},x\n"), "--column id").len(), 1);
+    assert_eq!(inspect(format!("{{\"id\":{ID},\"worker\":{{\"name\":1}}}}"), "").json_lines()[0]["id_worker"], 19);
+}
+
+#[test]
 fn an_ambiguous_or_unreadable_file_is_refused_with_the_cause() {
     for (contents, options, part) in [
         (format!("id,user_id\n{ID},{ID}\n"), "", "1 (\"id\"), 2 (\"user_id\"); choose with --column"),
         (format!("{ID},a;{ID}\n"), "", "--delimiter"),
         (format!("id,ID\n{ID},{ID}\n"), "--column Id", "more than one column is named"),
         (format!("a,b\n{ID},1\n"), "--column c", "1 (\"a\"), 2 (\"b\")"),
+        ("id,trace\n1,4bf92f3577b34da6\n".into(), "", "more than one column holds IDs"),
         ("a,b\n1,2\n".into(), "", "no column looks like IDs"),
         (format!("[{{\"id\":{ID}}}]"), "", "JSON Lines"),
         ("PK\x03\x04...".into(), "", "save it as CSV"),
@@ -189,7 +204,8 @@ fn a_rounded_column_is_flagged_and_one_round_id_or_sequence_zero_is_not() {
     assert_eq!(damaged(ids(20).map(|id| (id as f64).to_string()).collect()), 20);
     assert_eq!(damaged(ids(1).map(cut).collect()), 0);
     assert_eq!(damaged(ids(5000).map(|id| id.to_string()).chain(ids(1).map(cut)).collect()), 0);
-    assert!(damaged(ids(1000).map(|id| id.to_string()).chain(ids(1000).map(cut)).collect()) > 600);
+    assert_eq!(damaged(ids(20_000).map(|id| id.to_string()).chain(ids(10).map(cut)).collect()), 10);
+    assert_eq!(damaged(vec![cut(ids(1).sum()); 400]), 0);
     inspect(ids(3).map(cut).collect::<Vec<_>>().join("\n"), "")
         .assert_says(&["3 IDs in this column are damaged by a spreadsheet"]);
 }

@@ -43,7 +43,7 @@ def setting_text(name: str, value: object) -> str:
         case _, bool():
             pass
         case _, int() | float() as seconds if name in DURATIONS:
-            return f"{seconds:.9f}s"
+            return f"{seconds}s" if isinstance(seconds, int) else f"{seconds:.9f}s"
         case _, timedelta() as span if name in DURATIONS:
             return f"{span.total_seconds():.6f}s"
         case "worker", int(number) if number >= 0:

@@ -19,7 +19,7 @@ use tickflake::{
 };
 use tonic::Status;
 
-use super::{JSON, TEXT, reply, whole};
+use super::{JSON, TEXT, reply, reply_reusing};
 use crate::{
     front::Reply,
     refusal::Outcome,
@@ -55,8 +55,9 @@ impl Style {
     }
 
     #[inline]
-    pub fn one(self, id: Id) -> Reply {
-        whole(self.content_type, [self.opening, id.encode(Format::Decimal).as_bytes(), self.closing].concat())
+    pub fn one(self, id: Id, spare_headers: HeaderMap) -> Reply {
+        let text = [self.opening, id.encode(Format::Decimal).as_bytes(), self.closing].concat();
+        reply_reusing(spare_headers, self.content_type, Either::Left(text.into()))
     }
 
     pub fn batch(self, batch: Batch, mut share: Share) -> Outcome<Reply> {

@@ -54,9 +54,9 @@ impl Http {
     }
 
     #[inline]
-    pub async fn one_plain_id(&self, headers: &HeaderMap) -> Reply {
-        let style = Style::for_one(headers);
-        self.service.next_id().await.map_or_else(|refusal| problem(&refusal), |id| style.one(id))
+    pub async fn one_plain_id(&self, headers: HeaderMap) -> Reply {
+        let style = Style::for_one(&headers);
+        self.service.next_id().await.map_or_else(|refusal| problem(&refusal), |id| style.one(id, headers))
     }
 
     pub async fn respond(&self, request: &Parts, is_trusted: bool) -> Outcome<Reply> {
@@ -154,12 +154,19 @@ fn whole(content_type: &'static str, data: impl Into<Bytes>) -> Reply {
     reply(content_type, Either::Left(Full::new(data.into())))
 }
 
-/// A cache that kept a reply would hand out its IDs again.
 #[inline]
 fn reply(content_type: &'static str, body: Body) -> Reply {
+    reply_reusing(HeaderMap::new(), content_type, body)
+}
+
+/// The request's headers lend their memory to the reply's.
+#[inline]
+fn reply_reusing(mut headers: HeaderMap, content_type: &'static str, body: Body) -> Reply {
+    headers.clear();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    // A cache that kept a reply would hand out its IDs again.
+    headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
     let mut reply = Response::new(body);
-    *reply.headers_mut() = HeaderMap::with_capacity(3);
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    reply.headers_mut().insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+    *reply.headers_mut() = headers;
     reply
 }

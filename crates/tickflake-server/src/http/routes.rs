@@ -69,7 +69,7 @@ pub(super) fn inspect(service: &Service, text: &str, query: Query<'_>) -> Outcom
     spec::Refused,
 ))]
 pub(super) fn mask(service: &Service, text: &str) -> Outcome<Reply> {
-    Ok(Style::for_one(&HeaderMap::new()).one(service.mask()?.mask(Id::parse(text, Format::detect(text))?)?))
+    Ok(one_in_json(service.mask()?.mask(Id::parse(text, Format::detect(text))?)?))
 }
 
 /// The ID behind a public form
@@ -78,7 +78,7 @@ pub(super) fn mask(service: &Service, text: &str) -> Outcome<Reply> {
     spec::Refused,
 ))]
 pub(super) fn unmask(service: &Service, text: &str) -> Outcome<Reply> {
-    Ok(Style::for_one(&HeaderMap::new()).one(service.mask()?.unmask(Id::parse(text, Format::detect(text))?)?))
+    Ok(one_in_json(service.mask()?.unmask(Id::parse(text, Format::detect(text))?)?))
 }
 
 /// The layout of this server's Snowflake IDs
@@ -116,6 +116,10 @@ pub(super) fn readyz(service: &Service, is_trusted: bool) -> Outcome<Reply> {
 pub(super) async fn metrics(service: &Service) -> Outcome<Reply> {
     let text = crate::metrics::render(service).await.map_err(|cause| Refusal::unavailable(cause.to_string()))?;
     charged(service, prometheus::TEXT_FORMAT, text.into())
+}
+
+fn one_in_json(id: Id) -> Reply {
+    Style::for_one(&HeaderMap::new()).one(id, HeaderMap::new())
 }
 
 fn charged(service: &Service, content_type: &'static str, data: Vec<u8>) -> Outcome<Reply> {

@@ -79,8 +79,8 @@ impl Shared {
         let mut engine = self.engine.lock().unwrap();
         let run = engine.draw(&self.lane, most, None, || self.reading(tick))?;
         // As if callers were busy in every tick.
-        if !engine.lane_is_open && engine.calls_this_tick < BUSY_CALLS {
-            engine.calls_this_tick = BUSY_CALLS;
+        if !engine.lane_is_open && engine.recent_calls < BUSY_CALLS {
+            engine.recent_calls = BUSY_CALLS;
             engine.lend(&self.lane);
         }
         Ok((run.first..run.end()).collect())

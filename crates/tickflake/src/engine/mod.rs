@@ -29,8 +29,9 @@ use crate::{
     time::{NANOS_PER_MS, Nanos, nanos},
 };
 
-/// Below this many calls in a tick, reading the clock for each is cheaper than waking the ticker.
+/// Until this many calls come within [`BUSY_TIME`], reading the clock for each is cheaper than waking the ticker.
 pub(crate) const BUSY_CALLS: u32 = 32;
+const BUSY_TIME: Nanos = 128_000;
 /// A loan is half as many IDs as the tick has issued so far, within these bounds. So steady callers
 /// are back at the clock within half a tick, even if the ticker is kept off the CPU.
 const LOAN_SIZES: (u64, u64) = (16, 1 << 16);
@@ -57,7 +58,8 @@ pub(crate) struct Engine {
     /// When whatever the lane and cursors hold goes stale, on the monotonic clock.
     pub loan_expiry: Option<Nanos>,
     lane_is_open: bool,
-    calls_this_tick: u32,
+    recent_calls: u32,
+    counting_since: Nanos,
     issued: u64,
     issued_before_this_tick: u64,
     closed: bool,
@@ -72,7 +74,8 @@ impl Engine {
             ids: TickIds::new(plan.layout.masks()),
             loan_expiry: None,
             lane_is_open: false,
-            calls_this_tick: 0,
+            recent_calls: 0,
+            counting_since: 0,
             issued: 0,
             issued_before_this_tick: 0,
             closed: false,
@@ -105,11 +108,19 @@ impl Engine {
             Some(run) => run,
             None => served.and_then(|()| self.next_run(lane, most))?,
         };
-        self.calls_this_tick = self.calls_this_tick.saturating_add(1);
-        if served.is_ok() && self.calls_this_tick >= BUSY_CALLS {
+        self.count_call();
+        if served.is_ok() && self.recent_calls >= BUSY_CALLS {
             self.lend(lane);
         }
         Ok(run)
+    }
+
+    fn count_call(&mut self) {
+        let now = self.protocol.monotonic();
+        if self.recent_calls == 0 || self.recent_calls < BUSY_CALLS && now - self.counting_since > BUSY_TIME {
+            (self.recent_calls, self.counting_since) = (0, now);
+        }
+        self.recent_calls = self.recent_calls.saturating_add(1);
     }
 
     fn serve_queue<W: Word>(&mut self, lane: &Lane<W>) -> Result<(), Stall> {
@@ -162,7 +173,7 @@ impl Engine {
         let first_sequence = if self.plan.spread { self.spread_offset(tick, wanted) } else { 0 };
         self.ids.open(tick, self.protocol.nodes_at(tick), first_sequence);
         self.protocol.first_unused = tick + 1;
-        (self.calls_this_tick, self.issued_before_this_tick) = (0, self.issued);
+        (self.recent_calls, self.issued_before_this_tick) = (0, self.issued);
         Ok(())
     }
 

@@ -273,8 +273,10 @@ impl Layout {
         self.epoch.nanos() + Nanos::from(tick) * self.tick_nanos()
     }
 
+    #[inline]
     pub(crate) fn time_of(&self, tick: u64) -> Timestamp {
-        Timestamp::from_nanos(self.start_of(tick))
+        let unix_ms = i128::from(self.epoch.unix_ms()) + i128::from(tick) * i128::from(self.tick_ms);
+        Timestamp::from_unix_ms(unix_ms.try_into().unwrap_or(i64::MAX))
     }
 
     pub(crate) fn tick_nanos(&self) -> Nanos {

@@ -34,7 +34,9 @@ impl Reading {
         {
             return Ok(rounded);
         }
-        if let Some(kind) = WideKind::detect(text).filter(|_| expect == Expect::Anything) {
+        if expect == Expect::Anything
+            && let Some(kind) = WideKind::detect(text)
+        {
             return WideId::parse(text, kind).map(Self::Wide);
         }
         Id::parse(text, format.unwrap_or_else(|| Format::detect(text))).map(Self::Exact)

@@ -116,10 +116,13 @@ impl FromStr for WideKind {
 /// # Ok::<(), tickflake::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// The last 16 bytes are then two aligned words, which are quick to copy.
+#[repr(C, align(8))]
 pub struct WideId {
+    kind: WideKind,
+    padding: [u8; 3],
     /// A kind with 16 bytes leaves the first four zero.
     bytes: [u8; 20],
-    kind: WideKind,
 }
 
 impl WideId {
@@ -164,7 +167,7 @@ impl WideId {
         let mut bytes = [0; 20];
         bytes[..4].copy_from_slice(&high.to_be_bytes());
         bytes[4..].copy_from_slice(&low.to_be_bytes());
-        Self { bytes, kind }
+        Self { kind, padding: [0; 3], bytes }
     }
 
     #[inline]
