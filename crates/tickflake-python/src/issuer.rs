@@ -77,7 +77,9 @@ impl Issuer {
     #[inline]
     pub fn next_id(&self, py: Python<'_>) -> PyResult<u64> {
         match &**self.source.get() {
-            Source::Generator(generator) => wait(py, generator.next_id_async()).map(u64::from),
+            Source::Generator(generator) if let Ok(id) = generator.try_next_id() => {
+                log::flush_if_due(py).map(|()| id.into())
+            }
             other => wait(py, other.next_id()),
         }
     }

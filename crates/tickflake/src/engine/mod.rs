@@ -35,6 +35,8 @@ const BUSY_TIME: Nanos = 128_000;
 /// A loan is half as many IDs as the tick has issued so far, within these bounds. So steady callers
 /// are back at the clock within half a tick, even if the ticker is kept off the CPU.
 const LOAN_SIZES: (u64, u64) = (16, 1 << 16);
+/// A waiting call that wakes late may still use ticks that passed while it waited, up to this old.
+const CATCH_UP: Nanos = 8 * NANOS_PER_MS;
 /// However long a tick is, the clock is read this often.
 const LONGEST_LOAN_TIME: Nanos = 10 * NANOS_PER_MS;
 
@@ -106,10 +108,11 @@ impl Engine {
         let served = self.serve_queue(lane);
         let run = match ticket.and_then(|ticket| self.queue.collect(ticket)) {
             Some(run) => run,
-            None => served.and_then(|()| self.next_run(lane, most))?,
+            None => served.and_then(|()| self.next_run(lane, most, self.protocol.oldest_tick()))?,
         };
         self.count_call();
-        if served.is_ok() && self.recent_calls >= BUSY_CALLS {
+        if served.is_ok() && self.recent_calls >= BUSY_CALLS && self.protocol.first_unused > self.protocol.oldest_tick()
+        {
             self.lend(lane);
         }
         Ok(run)
@@ -124,16 +127,18 @@ impl Engine {
     }
 
     fn serve_queue<W: Word>(&mut self, lane: &Lane<W>) -> Result<(), Stall> {
-        while let Some(most) = self.queue.first_wants() {
-            let run = self.next_run(lane, most)?;
+        while let Some((most, since_tick)) = self.queue.first_wants() {
+            let oldest = self.protocol.oldest_tick();
+            let missed = since_tick.max(self.plan.layout.tick_at(self.protocol.timeline.time - CATCH_UP) + 1);
+            let run = self.next_run(lane, most, missed.min(oldest)).or_else(|_| self.next_run(lane, most, oldest))?;
             self.queue.serve_first(run);
         }
         Ok(())
     }
 
-    fn next_run<W: Word>(&mut self, lane: &Lane<W>, most: u64) -> Result<Run, Stall> {
+    /// IDs of tick `oldest` or later.
+    fn next_run<W: Word>(&mut self, lane: &Lane<W>, most: u64, oldest: u64) -> Result<Run, Stall> {
         self.standing_stall().map_or(Ok(()), Err)?;
-        let oldest = self.protocol.oldest_tick();
         loop {
             if self.protocol.first_unused > oldest
                 && let Some(run) = self.ids.run()

@@ -12,16 +12,16 @@ pub(crate) struct Ticket(u64);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Queue {
-    /// The most IDs that each call can use.
-    waiting: BTreeMap<Ticket, u64>,
+    /// The most IDs that each call can use, and the tick in which it began to wait.
+    waiting: BTreeMap<Ticket, (u64, u64)>,
     served: BTreeMap<Ticket, Run>,
     tickets: u64,
 }
 
 impl Queue {
-    pub fn join(&mut self, most: u64) -> Ticket {
+    pub fn join(&mut self, most: u64, tick: u64) -> Ticket {
         self.tickets += 1;
-        self.waiting.insert(Ticket(self.tickets), most);
+        self.waiting.insert(Ticket(self.tickets), (most, tick));
         Ticket(self.tickets)
     }
 
@@ -31,8 +31,8 @@ impl Queue {
         self.served.remove(&ticket);
     }
 
-    pub(super) fn first_wants(&self) -> Option<u64> {
-        self.waiting.first_key_value().map(|(_, &most)| most)
+    pub(super) fn first_wants(&self) -> Option<(u64, u64)> {
+        self.waiting.first_key_value().map(|(_, &wish)| wish)
     }
 
     pub(super) fn serve_first(&mut self, run: Run) {

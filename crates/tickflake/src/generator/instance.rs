@@ -89,9 +89,10 @@ impl Instance {
         let engine = &mut state.engine;
         let since = place.map_or(engine.protocol.monotonic(), |place| place.since);
         match engine.patience(stall, since) {
-            Some(sleep) => {
-                Attempt::Wait(place.unwrap_or_else(|| Place { ticket: engine.queue.join(most), since }), sleep)
-            }
+            Some(sleep) => Attempt::Wait(
+                place.unwrap_or_else(|| Place { ticket: engine.queue.join(most, engine.protocol.now_tick()), since }),
+                sleep,
+            ),
             None => {
                 place.inspect(|place| engine.queue.leave(place.ticket));
                 Attempt::Done(Err(engine.explain(stall)))

@@ -5,6 +5,8 @@
 mod native;
 mod per_process;
 mod pool;
+#[cfg(feature = "wide")]
+mod wall_clock;
 
 use std::{
     env,
@@ -15,11 +17,11 @@ use std::{
 };
 
 pub use native::spawn;
-#[cfg(feature = "wide")]
-pub(crate) use native::unix_ms;
 pub(crate) use native::{coarse_clock, fork_generation, sync_directory, wiped_on_fork};
 pub use per_process::PerProcess;
 pub(crate) use pool::{Lease, Pool};
+#[cfg(feature = "wide")]
+pub(crate) use wall_clock::unix_ms;
 
 /// How far [`coarse_clock`] may be behind.
 pub(crate) const COARSE_CLOCK_STEP: Duration = Duration::from_millis(10);

@@ -23,11 +23,6 @@ pub fn coarse_clock() -> Duration {
     ORIGIN.elapsed()
 }
 
-#[cfg(feature = "wide")]
-pub fn unix_ms() -> i64 {
-    crate::Timestamp::now().unix_ms()
-}
-
 /// # Safety
 ///
 /// Always safe here; the signature matches the Unix one.

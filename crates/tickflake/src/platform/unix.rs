@@ -100,28 +100,16 @@ fn start_generation() -> u64 {
 #[inline]
 pub fn coarse_clock() -> Duration {
     #[cfg(target_os = "linux")]
-    let time = read_clock(libc::CLOCK_MONOTONIC_COARSE);
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_COARSE;
     #[cfg(not(target_os = "linux"))]
-    let time = read_clock(libc::CLOCK_MONOTONIC);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-/// As `SystemTime`, without the cost of its conversions.
-#[cfg(feature = "wide")]
-#[inline]
-pub fn unix_ms() -> i64 {
-    let time = read_clock(libc::CLOCK_REALTIME);
-    (time.tv_sec as i128 * 1000 + i128::from(time.tv_nsec as u32 / 1_000_000)) as i64
-}
-
-#[inline]
-fn read_clock(clock: libc::clockid_t) -> libc::timespec {
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
     // SAFETY: zeros are a valid `timespec`, and the call writes to nothing else.
-    unsafe {
-        let mut time = std::mem::zeroed();
-        libc::clock_gettime(clock, &mut time);
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(CLOCK, &mut time);
         time
-    }
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Moves `value` to memory of its own that is never freed.

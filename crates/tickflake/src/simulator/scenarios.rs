@@ -77,6 +77,22 @@ impl Scene {
 }
 
 #[test]
+fn a_call_that_wakes_late_uses_a_tick_that_it_waited_through_and_a_new_call_does_not() {
+    const MS: Nanos = SECOND / 1000;
+    for (overslept_ms, age_ms) in [(3, 2), (100, 7)] {
+        let mut scene = Scene::new(Generator::builder().layout("time:41,node:10,sequence:8".parse().unwrap()));
+        let generator = scene.process.generator.clone();
+        let last = (0..256).map(|_| scene.call().unwrap()).last().unwrap();
+        let mut waiting = pin!(generator.next_id_async());
+        assert!(poll_once(waiting.as_mut()).is_pending());
+        scene.pass(overslept_ms * MS);
+        let Poll::Ready(Ok(late)) = poll_once(waiting) else { panic!("it still waits") };
+        let since_last = |id| (generator.layout().decode(id).tick() - generator.layout().decode(last).tick()) as Nanos;
+        assert_eq!([since_last(late), since_last(scene.call().unwrap())], [overslept_ms - age_ms, overslept_ms]);
+    }
+}
+
+#[test]
 fn the_window_starts_at_six_seconds_and_doubles_up_to_its_setting() {
     let mut scene = Scene::new(Generator::builder());
     let mut lengths = vec![scene.status().window_left.as_secs()];

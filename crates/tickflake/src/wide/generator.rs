@@ -64,15 +64,11 @@ impl WideGenerator {
     }
 
     /// The next ID. Only a flake ever waits, as [`Generator::next_id`](crate::Generator::next_id) does.
-    #[inline]
+    #[inline(always)]
     pub fn next_id(&self) -> Result<WideId> {
-        let inner = &*self.0;
-        match (&inner.flake, inner.kind) {
-            (Some(flake), _) => flake.next_id(),
-            (_, WideKind::Uuid4) => Ok(WideId::uuid(WideKind::Uuid4, random::bits()?)),
-            (_, WideKind::Ksuid) => Ok(WideId::ksuid(inner.ksuid_seconds()?, random::bits()?)),
-            _ => inner.ordered(inner.reserve(1)?),
-        }
+        // Only numbers cross the call, since the bytes of an ID are slow to copy just after they are written.
+        let (high, low) = self.0.next_parts()?;
+        Ok(WideId::from_parts(self.0.kind, high, low))
     }
 
     /// [`WideGenerator::next_id`] for any async runtime.
@@ -94,7 +90,7 @@ impl WideGenerator {
                 flake.fill(batch).await?;
             } else if matches!(inner.kind, WideKind::Uuid7 | WideKind::Ulid) {
                 for (stamp, id) in (inner.reserve(batch.len() as u64)?..).zip(batch) {
-                    *id = inner.ordered(stamp)?;
+                    *id = WideId::new(inner.kind, inner.ordered(stamp)?);
                 }
             } else {
                 batch.iter_mut().try_for_each(|id| self.next_id().map(|next| *id = next))?;
@@ -111,6 +107,22 @@ impl WideGenerator {
 
 impl Inner {
     #[inline]
+    fn next_parts(&self) -> Result<(u32, u128)> {
+        match self.kind {
+            WideKind::Uuid7 | WideKind::Ulid => Ok((0, self.ordered(self.reserve(1)?)?)),
+            _ => self.next_other_parts(),
+        }
+    }
+
+    #[inline(never)]
+    fn next_other_parts(&self) -> Result<(u32, u128)> {
+        Ok(match &self.flake {
+            Some(flake) => (0, flake.next_id()?.low()),
+            None if self.kind == WideKind::Ksuid => (self.ksuid_seconds()?, random::bits()?),
+            None => (0, self.kind.with_version(random::bits()?)),
+        })
+    }
+    #[inline]
     fn now_ms(&self) -> i64 {
         self.clock.as_ref().map_or_else(platform::unix_ms, |clock| Timestamp::from(clock.now()).unix_ms())
     }
@@ -119,7 +131,7 @@ impl Inner {
     ///
     /// This is method 1 of RFC 9562, section 6.2: a new millisecond starts the counter at random in
     /// its lower half, and an overflow carries into the time.
-    #[inline]
+    #[inline(always)]
     fn reserve(&self, count: u64) -> Result<u64> {
         let now = self.now_ms();
         if !(0..LAST_MS).contains(&now) {
@@ -133,15 +145,15 @@ impl Inner {
         Ok(self.last.fetch_add(count, Relaxed) + 1)
     }
 
-    #[inline]
-    fn ordered(&self, stamp: u64) -> Result<WideId> {
+    #[inline(always)]
+    fn ordered(&self, stamp: u64) -> Result<u128> {
         let [random] = random::words()?;
         Ok(if self.kind == WideKind::Ulid {
-            WideId::new(WideKind::Ulid, u128::from(stamp) << 60 | u128::from(random >> 4))
+            u128::from(stamp) << 60 | u128::from(random >> 4)
         } else {
             // The counter goes round the version and the variant.
             let high = stamp >> COUNTER_BITS << 16 | stamp >> 8 & 0xfff;
-            WideId::uuid(WideKind::Uuid7, u128::from(high) << 64 | u128::from((stamp & 0xff) << 54 | random >> 10))
+            WideKind::Uuid7.with_version(u128::from(high) << 64 | u128::from((stamp & 0xff) << 54 | random >> 10))
         })
     }
 

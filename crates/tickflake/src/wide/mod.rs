@@ -68,7 +68,7 @@ impl WideKind {
         let elapsed = time.unix_ms().abs_diff(first);
         Ok(match self {
             Self::Uuid7 => WideId::uuid(self, u128::from(elapsed) << 80),
-            Self::Ksuid => WideId::ksuid(elapsed.div_ceil(1000) as u32, 0),
+            Self::Ksuid => WideId::from_parts(self, elapsed.div_ceil(1000) as u32, 0),
             Self::Flake128 => WideId::new(self, u128::from(elapsed) << 64),
             _ => WideId::new(self, u128::from(elapsed) << 80),
         })
@@ -78,6 +78,13 @@ impl WideKind {
         if self == Self::Ksuid { 20 } else { 16 }
     }
 
+    /// `bits` with a UUID's version and variant written over them.
+    #[inline]
+    fn with_version(self, bits: u128) -> u128 {
+        bits & !(0xf << 76 | 0b11 << 62) | self.uuid_version().unwrap_or_default() << 76 | UUID_VARIANT
+    }
+
+    #[inline]
     fn uuid_version(self) -> Option<u128> {
         match self {
             Self::Uuid7 => Some(7),
@@ -175,16 +182,8 @@ impl WideId {
         Self::from_parts(kind, 0, bits)
     }
 
-    #[inline]
-    fn ksuid(seconds: u32, payload: u128) -> Self {
-        Self::from_parts(WideKind::Ksuid, seconds, payload)
-    }
-
-    /// `bits` with the version and the variant written over them.
-    #[inline]
     fn uuid(kind: WideKind, bits: u128) -> Self {
-        let version = kind.uuid_version().unwrap_or_default();
-        Self::new(kind, bits & !(0xf << 76 | 0b11 << 62) | version << 76 | UUID_VARIANT)
+        Self::new(kind, kind.with_version(bits))
     }
 
     pub(crate) fn high(&self) -> u32 {
