@@ -29,15 +29,17 @@ def row(work: str, ours: float, peer: str, theirs: float, target: int) -> None:
     )
 
 
-with tempfile.TemporaryDirectory(dir="target") as folder:
-    # Both hold enough node numbers that the ceiling is not what is measured.
-    with tickflake.Generator(store=Path(folder), layout="time:41,sequence:22") as generator:
-        sony = sonyflake_turbo.SonyFlake(*range(65_536))
-        next_id, uuid7, plain = generator.next_id, uuid_utils.uuid7, snowflake.SnowflakeGenerator(1)
-        single = interleaved(100_000, ours="next_id()", sony="next(sony)", uuid="uuid7()", plain="next(plain)")
-        for name, peer in [("sony", "sonyflake-turbo"), ("uuid", "uuid-utils `uuid7`"), ("plain", "snowflake-id")]:
-            row("Python `next_id()`", single["ours"], peer, single[name], 2)
+# Both generators are wide enough that the ceiling is not what is measured.
+with (
+    tempfile.TemporaryDirectory(dir="target") as folder,
+    tickflake.Generator(store=Path(folder), layout="time:41,sequence:22") as generator,
+):
+    sony = sonyflake_turbo.SonyFlake(*range(65_536))
+    next_id, uuid7, plain = generator.next_id, uuid_utils.uuid7, snowflake.SnowflakeGenerator(1)
+    single = interleaved(100_000, ours="next_id()", sony="next(sony)", uuid="uuid7()", plain="next(plain)")
+    for name, peer in [("sony", "sonyflake-turbo"), ("uuid", "uuid-utils `uuid7`"), ("plain", "snowflake-id")]:
+        row("Python `next_id()`", single["ours"], peer, single[name], 2)
 
-        buffer = array("q", bytes(8 * BATCH))
-        batch = interleaved(20, ours="generator.fill(buffer)", sony="sony(BATCH)")
-        row("Python `fill`, per ID", batch["ours"] / BATCH, "sonyflake-turbo's batch", batch["sony"] / BATCH, 20)
+    buffer = array("q", bytes(8 * BATCH))
+    batch = interleaved(20, ours="generator.fill(buffer)", sony="sony(BATCH)")
+    row("Python `fill`, per ID", batch["ours"] / BATCH, "sonyflake-turbo's batch", batch["sony"] / BATCH, 20)
