@@ -42,7 +42,9 @@ pub struct Builder {
     pub(crate) max_skew: Option<Duration>,
     pub(crate) on_clock_fault: ClockFault,
     pub(crate) spread: bool,
+    #[cfg_attr(not(feature = "wide"), allow(dead_code))]
     pub(crate) worker: Option<u64>,
+    #[cfg_attr(not(feature = "wide"), allow(dead_code))]
     pub(crate) max_downtime: Option<Duration>,
     pub(crate) above: Option<Id>,
     pub(crate) clock: Option<Arc<dyn Clock>>,
