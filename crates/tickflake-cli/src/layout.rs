@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use tickflake::{__private::LayoutReport, Layout, Timestamp};
+use tickflake::{
+    __private::{LayoutReport, check_usable_at},
+    Layout, Timestamp,
+};
 
 use crate::{
     failure::Failure,
@@ -27,7 +30,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
     let layout = settings.builder()?.resolve_layout()?;
     let now = Timestamp::now();
     let (years_left, report) = (years_left(&layout, now), LayoutReport::of(&layout));
-    match layout.check_usable_at(now) {
+    match check_usable_at(&layout, now) {
         Err(error) => tracing::warn!("{error}"),
         Ok(()) if years_left < 1.0 => tracing::warn!("this layout ends within a year, at {}", layout.end()),
         Ok(()) => {}

@@ -21,6 +21,7 @@ mod sql;
 mod table;
 
 use std::{
+    env,
     io::{self, Write},
     process::ExitCode,
 };
@@ -79,8 +80,30 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// `new` alone. Setting up every command's flags takes a sixth of its running time.
+#[derive(Parser)]
+struct OnlyNew {
+    #[command(subcommand)]
+    command: New,
+    #[command(flatten)]
+    settings: settings::Settings,
+}
+
+#[derive(Subcommand)]
+enum New {
+    New(issue::new::Args),
+}
+
+fn parse() -> Cli {
+    // Help and errors always come from the full parser.
+    match env::args_os().nth(1).filter(|first| first == "new").and_then(|_| OnlyNew::try_parse().ok()) {
+        Some(OnlyNew { command: New::New(args), settings }) => Cli { command: Command::New(args), settings },
+        None => Cli::parse(),
+    }
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     // The service keeps a log of its own.
     if !matches!(cli.command, Command::Serve(_)) {
         output::show_warnings();

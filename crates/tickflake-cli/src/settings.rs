@@ -9,7 +9,7 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytes;
-use tickflake::Builder;
+use tickflake::{__private::with_variables, Builder};
 use toml::{Table, Value};
 
 use crate::failure::Failure;
@@ -94,8 +94,8 @@ pub struct Settings {
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     spread: Option<String>,
     /// The 48-bit worker of a flake128: a MAC address, 12 hex digits or a number [default: this host's MAC address]
-    #[arg(long, global = true, allow_negative_numbers = true)]
-    worker: Option<String>,
+    #[arg(long, global = true, value_name = "WORKER", allow_negative_numbers = true)]
+    flake_worker: Option<String>,
     /// Refuse a flake128 if the clock is this far past the worker's last run [default: no limit]
     #[arg(long, global = true, value_name = "DURATION", allow_hyphen_values = true)]
     max_downtime: Option<String>,
@@ -123,12 +123,12 @@ impl Settings {
     pub fn load(self) -> Result<(Builder, Extras), Failure> {
         let mut extras = Extras::default();
         let from_env = || env::var_os("TICKFLAKE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let mut builder = match self.config.or_else(from_env) {
+        let from_file = match self.config.or_else(from_env) {
             Some(path) => read_file(&path, &mut extras)
                 .map_err(|problem| Failure::usage(format!("{}: {problem}", path.display())))?,
             None => Builder::default(),
-        }
-        .with_env()?;
+        };
+        let mut builder = with_variables(from_file)?;
 
         let flags = [
             ("layout", self.layout),
@@ -148,7 +148,7 @@ impl Settings {
             ("max_skew", self.max_skew),
             ("on_clock_fault", self.on_clock_fault),
             ("spread", self.spread),
-            ("worker", self.worker),
+            ("flake_worker", self.flake_worker),
             ("max_downtime", self.max_downtime),
         ];
         for (name, value) in flags {
@@ -194,6 +194,8 @@ fn read_file(path: &Path, extras: &mut Extras) -> Result<Builder, String> {
                 items.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(|items| items.join(","))
             }
             Value::String(text) => Some(text.clone()),
+            // As text, twelve digits would be read as hex.
+            Value::Integer(number @ 0..) if name == "flake_worker" => Some(format!("{number:#x}")),
             Value::Integer(number) => Some(number.to_string()),
             Value::Boolean(switch) => Some(switch.to_string()),
             Value::Datetime(time) => Some(time.to_string()),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tickflake::{
-    __private::{block_on, friendly, in_background},
+    __private::{block_on, friendly, in_background, invalid},
     Error, ErrorKind, Result,
 };
 use tonic::metadata::AsciiMetadataValue;
@@ -110,10 +110,6 @@ impl fmt::Debug for ClientBuilder {
             .field("max_age", &self.max_age)
             .finish_non_exhaustive()
     }
-}
-
-pub(crate) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }
 
 /// The tokens in a file: one a line, apart from blank lines and those that start with `#`.

@@ -33,7 +33,7 @@ pub use builder::{__tokens_in, ClientBuilder};
 use replicas::Replicas;
 use source::{Order, Remote};
 use tickflake::{
-    __private::{Blocks, PerProcess, Policy, Supply, block_on, in_background},
+    __private::{Blocks, PerProcess, Policy, Supply, block_on, check_shard, in_background, invalid},
     Id, Layout, Result, WideId, WideKind,
 };
 
@@ -110,7 +110,7 @@ impl Client {
 
     /// A client whose IDs carry `shard`. It has a stock and a connection of its own, so keep it.
     pub fn shard(&self, shard: u64) -> Result<Self> {
-        self.layout.check_shard(Some(shard))?;
+        check_shard(&self.layout, Some(shard))?;
         Ok(self.with_order(Order::Ids { kind: self.snowflake_order()?.0, shard: Some(shard) }))
     }
 
@@ -151,14 +151,14 @@ impl Client {
     }
 
     /// Stops this client and its clones for good, and drops their stock. The last drop does the same.
-    pub fn close(&self) {
-        self.supply.close();
+    pub fn close(&self) -> Result<()> {
+        self.supply.close()
     }
 
     fn snowflake_order(&self) -> Result<(&'static str, Option<u64>)> {
         match self.order {
             Order::Ids { kind: kind @ ("" | "masked"), shard } => Ok((kind, shard)),
-            _ => Err(builder::invalid(
+            _ => Err(invalid(
                 "only Snowflake IDs can be given a shard or a mask by a server; start from the first client",
             )),
         }

@@ -5,11 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tickflake::Result;
+use tickflake::{__private::invalid, Result};
 use tickflake_stores::__private::{Endpoint, Outcome, Pem, Tls, Url};
 use tonic::transport::Channel;
-
-use crate::builder::invalid;
 
 const FORMS: &str = "write http://HOST:PORT, https://HOST:PORT or unix:///PATH, with commas between them";
 

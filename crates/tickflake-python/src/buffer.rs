@@ -34,7 +34,7 @@ pub fn overwrite(target: &Bound<'_, PyAny>, mut fill: impl FnMut(&mut [Id]) -> P
     let _release = Release(view);
     // SAFETY: the view is filled, and its format is null or a C string.
     let (data, bytes, item_size, format, is_contiguous) = unsafe {
-        let format = (*view).format.as_ref().map_or(c"B", |first| std::ffi::CStr::from_ptr(first));
+        let format = if (*view).format.is_null() { c"B" } else { std::ffi::CStr::from_ptr((*view).format) };
         (
             (*view).buf.cast::<u8>(),
             (*view).len,

@@ -58,10 +58,21 @@ impl Generator {
     /// Whether IDs can be issued now, with figures for monitoring. It does no I/O.
     fn status<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let (py, status) = (this.py(), Self::inner(this).status());
-        let seconds = [status.window_left, status.clock_lead, status.clock_lag].map(|span| span.as_secs_f64());
-        let state = (status.ready, status.problem.map(|error| error.to_string()), status.nodes);
-        let counts = [status.ids_issued, status.waits, status.store_errors, status.clock_faults];
-        glue(py, "status")?.call1((state, seconds, counts))
+        let fields = PyDict::new(py);
+        fields.set_item("ready", status.ready)?;
+        fields.set_item("problem", status.problem.map(|error| error.to_string()))?;
+        fields.set_item("nodes", status.nodes)?;
+        fields.set_item("window_left", status.window_left)?;
+        fields.set_item("clock_lead", status.clock_lead)?;
+        fields.set_item("clock_lag", status.clock_lag)?;
+        fields.set_item("ids_issued", status.ids_issued)?;
+        fields.set_item("waits", status.waits)?;
+        fields.set_item("windows_granted", status.windows_granted)?;
+        fields.set_item("store_calls", status.store_calls)?;
+        fields.set_item("store_time", status.store_time)?;
+        fields.set_item("store_errors", status.store_errors)?;
+        fields.set_item("clock_faults", status.clock_faults)?;
+        glue(py, "Status")?.call((), Some(&fields))
     }
 }
 

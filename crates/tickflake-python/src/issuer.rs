@@ -45,12 +45,11 @@ impl Source {
 impl Close for Source {
     fn close(&self) -> Result<()> {
         match self {
-            Self::Generator(generator) => return generator.close(),
+            Self::Generator(generator) => generator.close(),
             Self::Sequence(sequence) => sequence.close(),
             Self::Client(client) => client.close(),
             Self::Tickets(tickets) => tickets.close(),
         }
-        Ok(())
     }
 }
 

@@ -28,7 +28,7 @@ mod _native {
         log::flush_log,
         values::{Layout, Mask, inspect},
         wait::Pending,
-        wide::{WideGenerator, wide_range},
+        wide::{WideGenerator, wide_id_range},
     };
 
     #[pymodule_init]

@@ -8,7 +8,7 @@ use pyo3::{
     types::{PyDict, PyTuple, PyType},
 };
 use tickflake::{
-    __private::{open_store, store_url},
+    __private::{noting_unread_file, open_store},
     Builder, Error, Scope,
 };
 
@@ -48,7 +48,7 @@ impl<'py> Settings<'py> {
             }
         }
 
-        let mut builder = Builder::default();
+        let mut builder = noting_unread_file(Builder::default());
         for (texts, is_variable) in [(&environment, true), (&arguments, false)] {
             for (name, text) in Builder::SETTINGS.iter().filter_map(|&name| Some((name, texts.get(name)?))) {
                 let place =
@@ -57,11 +57,6 @@ impl<'py> Settings<'py> {
                     .set(name, text)
                     .map_err(|error| exception(py, &Error::new(error.kind(), format!("{place}: {error}"))))?;
             }
-        }
-        if store_url(&builder).is_none() && std::env::var_os("TICKFLAKE_CONFIG").is_some_and(|path| !path.is_empty()) {
-            return Err(PyValueError::new_err(
-                "only the command line reads TICKFLAKE_CONFIG; give a store, or set TICKFLAKE_STORE",
-            ));
         }
         let builder = tickflake_stores::resolve(builder).or_raise(py)?;
         let store = open_store(&builder).or_raise(py)?;

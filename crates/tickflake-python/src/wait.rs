@@ -3,9 +3,9 @@
 
 use std::{
     pin::{Pin, pin},
-    sync::{Arc, Mutex},
-    task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
+    sync::Mutex,
+    task::{Context, Poll, Waker},
+    thread,
     time::Duration,
 };
 
@@ -36,15 +36,7 @@ fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
 
 #[cold]
 fn sleep_on<T>(py: Python<'_>, mut future: Pin<&mut dyn Future<Output = tickflake::Result<T>>>) -> PyResult<T> {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let waker = tickflake::__private::this_threads_waker();
     loop {
         if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             log::flush_if_due(py)?;

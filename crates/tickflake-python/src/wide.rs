@@ -82,7 +82,7 @@ impl WideGenerator {
 
 /// Two IDs of a wide kind. An ID was made from `start` and before `end` exactly if first <= id < second.
 #[pyfunction]
-pub fn wide_range(
+pub fn wide_id_range(
     py: Python<'_>,
     kind: &str,
     start: &Bound<'_, PyAny>,

@@ -162,9 +162,9 @@ def test_other_libraries_read_our_uuids_and_ulids():
     assert list(map(str, parsed)) == texts and all(before <= each.datetime <= datetime.now(UTC) for each in parsed)
     assert tickflake.inspect(str(theirs := ulid.ULID()))["unix_ms"] == theirs.milliseconds
 
-    first, last = tickflake.wide_range("ksuid", "2020-01-01", "2100-01-01")
+    first, last = tickflake.wide_id_range("ksuid", "2020-01-01", "2100-01-01")
     assert first < tickflake.ksuid() < last and tickflake.uuid4().version == 4
-    with tickflake.WideGenerator("flake128", worker=100_000_000_000) as flakes:
+    with tickflake.WideGenerator("flake128", flake_worker=100_000_000_000) as flakes:
         assert tickflake.inspect(asyncio.run(flakes.next_id_async()))["fields"]["worker"] == "00174876e800"
 
 

@@ -182,14 +182,23 @@ impl IdService for Handlers {
     }
 
     async fn get_layout(&self, _: Request<proto::GetLayoutRequest>) -> Answer<proto::Layout> {
-        let LayoutReport { layout, preset, fields, epoch, tick_ms, ids_per_second, nodes, end } =
+        let LayoutReport { layout, preset, fields, epoch, tick_ms, ids_per_second, node_count, end } =
             LayoutReport::of(self.0.generator.layout());
         let fields = fields
             .into_iter()
             .map(|field| proto::Field { name: field.name, bits: field.bits, shift: field.shift })
             .collect();
         let preset = preset.map(str::to_owned);
-        Ok(Response::new(proto::Layout { layout, preset, fields, epoch, tick_ms, ids_per_second, nodes: nodes.0, end }))
+        Ok(Response::new(proto::Layout {
+            layout,
+            preset,
+            fields,
+            epoch,
+            tick_ms,
+            ids_per_second,
+            node_count: node_count.0,
+            end,
+        }))
     }
 
     async fn mask(&self, request: Request<proto::MaskRequest>) -> Answer<proto::MaskResponse> {

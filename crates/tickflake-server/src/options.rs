@@ -7,8 +7,8 @@ use std::{
 };
 
 use tickflake::{
-    __private::{friendly, names_store_or_node, parse_duration, quoted},
-    Builder, Error, ErrorKind, Mask, Result,
+    __private::{friendly, invalid, names_store_or_node, parse_duration, quoted},
+    Builder, Mask, Result,
 };
 
 const DEFAULT_PORT: u16 = 7610;
@@ -89,7 +89,7 @@ impl Options {
                 "{address} is beyond loopback, where anyone could take IDs; give --token-file, or --no-auth to allow that"
             )));
         }
-        if !names_store_or_node(builder) {
+        if !names_store_or_node(builder)? {
             return Err(invalid(format!(
                 "{address} is beyond loopback, and the default directory cannot see replicas on other hosts, so they \
                  could repeat IDs; give a --store that all replicas share, or each its own --node"
@@ -146,8 +146,4 @@ fn count(text: &str, allowed: RangeInclusive<usize>) -> Result<usize> {
 fn duration(text: &str, least: Duration) -> Result<Duration> {
     let refuse = || invalid(format!("{} is out of range; give {} to 1h", quoted(text), friendly(least)));
     Some(parse_duration(text)?).filter(|value| (least..=HOUR).contains(value)).ok_or_else(refuse)
-}
-
-pub(crate) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

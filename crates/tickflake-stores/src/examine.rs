@@ -21,7 +21,7 @@ pub enum Durability {
 
 /// For the URL of a network store. It blocks, and not inside an async runtime.
 pub fn examine(_url: &str, _deadline: Instant) -> Result<Examination> {
-    #[cfg(feature = "network")]
+    #[cfg(feature = "__network")]
     use crate::network::examine;
     match _url.split_once(':').map_or("", |(scheme, _)| scheme) {
         #[cfg(feature = "etcd")]

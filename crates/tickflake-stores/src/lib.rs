@@ -42,7 +42,7 @@ mod examine;
 mod kubernetes;
 #[cfg(feature = "mysql")]
 mod mysql;
-#[cfg(feature = "network")]
+#[cfg(feature = "__network")]
 #[allow(missing_docs, reason = "public only through __private")]
 mod network;
 #[cfg(feature = "postgres")]
@@ -59,7 +59,7 @@ mod zookeeper;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::examine::{Durability, Examination, examine};
-    #[cfg(feature = "grpc")]
+    #[cfg(feature = "__grpc")]
     pub use crate::network::{Endpoint, Fault, Outcome, Pem, Runtime, Tls, Url, grpc::over};
 }
 
@@ -69,8 +69,8 @@ pub use sql::{Dialect, init_sql};
 #[cfg(feature = "mysql")]
 pub use tickets::Tickets;
 use tickflake::{
-    __private::{open_local, store_url},
-    Builder, Error, ErrorKind, Result, Store,
+    __private::{invalid, open_local, store_url},
+    Builder, Result, Store,
 };
 
 /// The store that `url` names, `file:` and `memory:` included. It connects on first use.
@@ -116,8 +116,4 @@ pub fn resolve(builder: Builder) -> Result<Builder> {
         Some(store) => builder.store(store),
         None => builder,
     })
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

@@ -94,7 +94,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {}
 
 /// A caller's text for a message: escaped, and cut short so that it cannot flood a log.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(100) {
         Some((cut, _)) => format!("{:?}...", &text[..cut]),
         None => format!("{text:?}"),

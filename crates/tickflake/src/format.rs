@@ -191,3 +191,9 @@ impl fmt::Debug for Encoded {
         self.as_str().fmt(f)
     }
 }
+
+impl AsRef<str> for Encoded {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}

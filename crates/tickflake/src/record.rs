@@ -21,13 +21,11 @@ pub(crate) struct NamespaceRecord {
     /// No window starts below this tick.
     pub floor: u64,
     /// No window that was claimed under earlier caps reaches this tick.
-    #[serde(default)]
     pub horizon: u64,
     /// Set by `fence`. From then on, a missing sequence may be a lost one.
-    #[serde(default)]
     pub fenced: bool,
     /// Where the search for a free node number starts, on a store that covers one host.
-    pub first_node: u64,
+    pub search_from: u64,
     pub nonce: Nonce,
 }
 

@@ -131,7 +131,8 @@ pub(crate) fn duration(nanos: Nanos) -> Duration {
     Duration::from_nanos(nanos.clamp(0, u64::MAX.into()) as u64)
 }
 
-pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
+/// A duration with its units, such as `1m30s`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
@@ -147,7 +148,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
 }
 
 /// A duration for a message, such as `1m 30s`, to the millisecond.
-pub(crate) fn friendly(duration: Duration) -> String {
+pub fn friendly(duration: Duration) -> String {
     let shown = if duration.as_millis() == 0 {
         duration
     } else {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use tickflake::{
-    __private::{Outlook, friendly, open_store, outlook, store_url},
+    __private::{Outlook, check_usable_at, friendly, open_store, outlook, store_url},
     Builder, ErrorKind, Scope, Store, Survey, Timestamp,
 };
 use tickflake_stores::__private::{Durability, examine};
@@ -41,7 +41,7 @@ pub fn check(given: &Builder, findings: &mut Findings) -> Result<Option<Survey>,
     let now = Timestamp::now();
     let (layout, years) = (&survey.layout, years_left(&survey.layout, now));
     let lasts = format!("{} lasts until {}", layout_name(layout), layout.end());
-    match layout.check_usable_at(now) {
+    match check_usable_at(&layout, now) {
         Err(error) => findings.add("layout", Level::Fail, error),
         Ok(()) if years < 1.0 => findings.add(
             "layout",

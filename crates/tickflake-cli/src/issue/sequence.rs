@@ -63,9 +63,5 @@ pub fn run(args: &Args, settings: Settings) -> Result<(), Failure> {
             return Ok(());
         }
     }
-    let close = |sequence: &Sequence| {
-        sequence.close();
-        Ok(())
-    };
-    guarded(|| sequence.build(), |sequence| args.output.print(BATCH, |ids| sequence.fill(ids)), close)
+    guarded(|| sequence.build(), |sequence| args.output.print(BATCH, |ids| sequence.fill(ids)), Sequence::close)
 }

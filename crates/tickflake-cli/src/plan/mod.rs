@@ -10,7 +10,7 @@ use std::{
 use needs::{Needs, Proposal, TICKS_MS};
 use serde_json::json;
 use tickflake::{
-    __private::{Exact, check_above, friendly, given_layout, given_window},
+    __private::{Exact, check_above, check_usable_at, friendly, given_layout, given_window},
     Format, Id, Timestamp,
 };
 
@@ -77,7 +77,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<(), Failure> {
     let mut advice = Vec::new();
     let mut epoch = given.as_ref().map(|layout| layout.epoch());
     if let Some(Err(error)) =
-        given.map(|layout| layout.check_usable_at(now).and_then(|()| check_above(&layout, args.above, now)))
+        given.map(|layout| check_usable_at(&layout, now).and_then(|()| check_above(&layout, args.above, now)))
     {
         advice.push(format!("As given, {error}."));
         epoch = None;
@@ -152,7 +152,7 @@ fn as_json(proposal: &Proposal, needs: &Needs) -> serde_json::Value {
         "layout": layout.to_string(),
         "preset": layout.preset_name(),
         "strength": proposal.strength,
-        "nodes": Exact(layout.node_count()),
+        "node_count": Exact(layout.node_count()),
         "node_headroom": layout.node_count() as f64 / needs.nodes as f64,
         "ids_per_second": Exact(rate.try_into().unwrap_or(u64::MAX)),
         "rate_headroom": rate as f64 / needs.rate as f64,

@@ -28,7 +28,7 @@ fn a_sequence_is_dense_from_run_to_run_and_distinct_among_racing_processes() {
 fn each_wide_kind_is_issued_recognised_and_bounded() {
     let sandbox = Sandbox::new();
     for (kind, width) in [("uuid7", 36), ("uuid4", 36), ("ulid", 26), ("ksuid", 27), ("flake128", 18)] {
-        let issued = sandbox.run(&format!("new --kind {kind} -n 5000 --worker 0a0000000001"));
+        let issued = sandbox.run(&format!("new --kind {kind} -n 5000 --flake-worker 0a0000000001"));
         let ids = issued.lines();
         assert!(ids.len() == 5000 && ids.iter().all(|id| id.len() == width));
         assert_eq!(ids.is_sorted_by(|a, b| a < b), !["uuid4", "ksuid"].contains(&kind));
@@ -76,10 +76,10 @@ fn replicas_need_a_store_for_a_sequence_and_a_worker_for_a_flake() {
     let sandbox = Sandbox::new();
     let in_a_pod = |line: &str| run(sandbox.command(line).env("KUBERNETES_SERVICE_HOST", "127.0.0.1"));
     in_a_pod("sequence orders").assert_fails(2, &["Kubernetes", "--store"]);
-    in_a_pod("new --kind flake128").assert_fails(2, &["Kubernetes", "--worker"]);
+    in_a_pod("new --kind flake128").assert_fails(2, &["Kubernetes", "--flake-worker"]);
     assert_eq!(in_a_pod("new --kind uuid7").lines().len(), 1);
     assert!(sandbox.stores_nothing());
-    assert_eq!(in_a_pod("new --kind flake128 --worker 5").lines().len(), 1);
+    assert_eq!(in_a_pod("new --kind flake128 --flake-worker 5").lines().len(), 1);
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn layout_shows_bits_capacity_and_end() {
     );
     assert!(shown.stdout.contains("2080-07-10T17:30:30.209Z"));
     let sony = &sandbox.run("layout sonyflake --json").json_lines()[0];
-    assert_eq!([&sony["ids_per_second"], &sony["nodes"], &sony["tick_ms"]], [25600, 65536, 10]);
+    assert_eq!([&sony["ids_per_second"], &sony["node_count"], &sony["tick_ms"]], [25600, 65536, 10]);
     sandbox.run("layout time:1,sequence:63").assert_says(&["has ended"]);
 }
 

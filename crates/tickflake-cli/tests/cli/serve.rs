@@ -145,7 +145,7 @@ fn mistakes_are_problems_that_name_them() {
 fn serves_every_kind_and_creates_no_sequence() {
     let sandbox = Sandbox::new();
     sandbox.write("key", "5f".repeat(32));
-    let service = sandbox.serve("--key-file key --worker 9");
+    let service = sandbox.serve("--key-file key --flake-worker 9");
     for kind in ["uuid7", "uuid4", "ulid", "ksuid", "flake128"] {
         let ids = get(&service, &format!("/v1/ids?count=1500&kind={kind}")).json();
         assert_eq!(ids["ids"].as_array().unwrap().len(), 1500);

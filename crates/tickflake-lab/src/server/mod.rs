@@ -145,7 +145,7 @@ impl Server {
             let store = tickflake_stores::open(&self.url_through(&[port])).unwrap();
             eventually(|| {
                 self.start_what_is_down();
-                match store.get(Key { namespace: "none", name: "none" }, Instant::now() + Duration::from_secs(2)) {
+                match store.get(Key::new("none", "none"), Instant::now() + Duration::from_secs(2)) {
                     Err(error) if !error.to_string().contains("accept_loss") => Err((error, self.last_log_lines())),
                     _ => Ok(()),
                 }

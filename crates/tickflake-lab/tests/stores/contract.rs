@@ -30,7 +30,7 @@ fn deadline() -> Instant {
 }
 
 fn key(name: &str) -> Key<'_> {
-    Key { namespace: "contract", name }
+    Key::new("contract", name)
 }
 
 #[track_caller]
@@ -55,7 +55,7 @@ fn swaps_only_what_was_expected(store: &dyn Store) {
     assert!(conflicts(key("a"), Some(&first)));
     // The right version with another value, as after a restore.
     for value in ["other", "SECOND", "second "] {
-        assert!(conflicts(key("a"), Some(&Entry { value: value.to_owned(), ..second.clone() })));
+        assert!(conflicts(key("a"), Some(&Entry::new(value, &second.version))));
     }
     assert!(conflicts(key("never-made"), Some(&second)));
     assert_eq!(store.get(key("never-made"), deadline()).unwrap(), None);
@@ -70,7 +70,7 @@ fn keeps_text_exactly(store: &dyn Store) {
 }
 
 fn lists_one_namespace(store: &dyn Store) {
-    let create = |namespace, name: String| (name.clone(), stored(store, Key { namespace, name: &name }, None, &name));
+    let create = |namespace, name: String| (name.clone(), stored(store, Key::new(namespace, &name), None, &name));
     let expected: Vec<_> = (100..230).map(|number| create("list", format!("node-{number}"))).collect();
     for neighbour in ["lis", "list-2", "list0"] {
         create(neighbour, "other".to_owned());
@@ -90,9 +90,8 @@ fn race<T: Send>(connect: Connect, work: impl Fn(&dyn Store, usize) -> T + Sync)
 
 fn one_racing_creator_wins(connect: Connect) {
     let wins = race(connect, |store, racer| {
-        let creates = |name: &u32| {
-            store.swap(Key { namespace: "race", name: &name.to_string() }, None, &racer.to_string(), deadline())
-        };
+        let creates =
+            |name: &u32| store.swap(Key::new("race", &name.to_string()), None, &racer.to_string(), deadline());
         (0..10).filter(|name| matches!(creates(name).unwrap(), Swap::Stored(_))).collect::<Vec<_>>()
     });
     let mut wins = wins.concat();

@@ -89,7 +89,7 @@ fn on(url: &str) -> Builder {
 
 /// Connects and reads.
 fn probe(url: &str) -> Result<Option<Entry>> {
-    tickflake_stores::open(url)?.get(Key { namespace: "default", name: "namespace" }, Instant::now() + PATIENT)
+    tickflake_stores::open(url)?.get(Key::new("default", "namespace"), Instant::now() + PATIENT)
 }
 
 #[track_caller]

@@ -38,8 +38,7 @@ fn a_commit_that_no_standby_confirmed_is_not_an_acknowledged_write() {
     server.revive();
 
     let store = open(&format!("{}?accept_loss=synchronous_commit", server.url()));
-    let write =
-        thread::spawn(move || store.swap(Key { namespace: "n", name: "r" }, None, "1", Instant::now() + PATIENT));
+    let write = thread::spawn(move || store.swap(Key::new("n", "r"), None, "1", Instant::now() + PATIENT));
     let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'tickflake'";
     eventually(|| server.sql(cancel).ok().filter(|cancelled| cancelled.contains('t')).ok_or("no commit is waiting"));
     assert_refused(write.join().unwrap(), &["synchronous replication"]);

@@ -44,7 +44,8 @@ pub fn check(server: &Server) {
             // One connection, kept busy for longer than its token lasts.
             let store = open(&url);
             for name in 0..8 {
-                let key = Key { namespace: "token", name: &name.to_string() };
+                let name = name.to_string();
+                let key = Key::new("token", &name);
                 assert!(matches!(store.swap(key, None, "1", Instant::now() + PATIENT).unwrap(), Swap::Stored(_)));
                 thread::sleep(Duration::from_millis(500));
             }

@@ -25,7 +25,7 @@ from ._native import (
     inspect,
     next_id,
     raise_sequence,
-    wide_range,
+    wide_id_range,
 )
 from ._results import Decoded, Status
 from ._wide import ksuid, ulid, uuid4, uuid7
@@ -57,7 +57,7 @@ __all__ = [
     "ulid",
     "uuid4",
     "uuid7",
-    "wide_range",
+    "wide_id_range",
 ]
 
 # Django's migrations and pickles refer to things by this name, so it must be the public one.

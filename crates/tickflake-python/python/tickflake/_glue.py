@@ -10,12 +10,12 @@ from ._errors import ClosedError, Error, InvalidInputError, NotFoundError, Unava
 from ._native import Layout, Pending
 from ._results import Decoded, Status, to_datetime
 
-__all__ = ["to_datetime"]
+__all__ = ["Status", "to_datetime"]
 
 DURATIONS = {"tick", "window", "claim_wait", "timeout"} | {
     f"max_{name}" for name in ("wait", "lead", "lag", "skew", "downtime", "age")
 }
-WHOLE_NUMBERS = {"epoch", "node", "nodes", "hold", "worker"}
+WHOLE_NUMBERS = {"epoch", "node", "nodes", "hold", "flake_worker"}
 CLASSES: dict[str, type[Error]] = {
     "InvalidInput": InvalidInputError,
     "LayoutEnded": InvalidInputError,
@@ -46,7 +46,7 @@ def setting_text(name: str, value: object) -> str:
             return f"{seconds}s" if isinstance(seconds, int) else f"{seconds:.9f}s"
         case _, timedelta() as span if name in DURATIONS:
             return f"{span.total_seconds():.6f}s"
-        case "worker", int(number) if number >= 0:
+        case "flake_worker", int(number) if number >= 0:
             return hex(number)
         case _, int(number) if name in WHOLE_NUMBERS:
             return str(number)
@@ -79,12 +79,7 @@ def uuid_as_text(value: object) -> object:
 
 
 def decoded(unix_ms: int, node: int, fields: list[tuple[str, int]]) -> Decoded:
-    return Decoded(unix_ms, node, dict(fields))
-
-
-def status(state: tuple[bool, str | None, list[int]], seconds: list[float], counts: list[int]) -> Status:
-    window_left, clock_lead, clock_lag = (timedelta(seconds=span) for span in seconds)
-    return Status(*state, window_left, clock_lead, clock_lag, *counts)
+    return Decoded(unix_ms=unix_ms, node=node, fields=dict(fields))
 
 
 async def until_done(call: Pending) -> object:

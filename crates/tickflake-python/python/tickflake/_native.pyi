@@ -26,7 +26,7 @@ __all__ = [
     "inspect",
     "next_id",
     "raise_sequence",
-    "wide_range",
+    "wide_id_range",
 ]
 __version__: str
 
@@ -54,7 +54,7 @@ class _Settings(TypedDict, total=False):
     max_skew: _Duration | None
     on_clock_fault: Literal["continue", "wait", "fail"] | None
     spread: bool | None
-    worker: int | str | None
+    flake_worker: int | str | None
     max_downtime: _Duration | None
 
 @type_check_only
@@ -155,5 +155,5 @@ def raise_sequence(name: str, above: _Id, **settings: Unpack[_SequenceSettings])
 def inspect(
     id: _Id | UUID, *, layout: Layout | str | None = None, kind: _WideKind | Literal["snowflake"] | None = None
 ) -> dict[str, Any]: ...
-def wide_range(kind: _WideKind, start: _Time, end: _Time) -> tuple[str, str]: ...
+def wide_id_range(kind: _WideKind, start: _Time, end: _Time) -> tuple[str, str]: ...
 def flush_log() -> None: ...

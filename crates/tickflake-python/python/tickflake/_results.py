@@ -11,7 +11,7 @@ def to_datetime(unix_ms: int) -> datetime:
         raise ValueError(f"Unix time {unix_ms} ms is outside the years 1 to 9999 that a datetime covers") from None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Decoded:
     """The parts of an ID under a layout."""
 
@@ -32,7 +32,7 @@ class Decoded:
         return self.fields["sequence"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Status:
     """A snapshot of a generator. Counters start again in a forked child."""
 
@@ -45,5 +45,8 @@ class Status:
     clock_lag: timedelta
     ids_issued: int
     waits: int
+    windows_granted: int
+    store_calls: int
+    store_time: timedelta
     store_errors: int
     clock_faults: int

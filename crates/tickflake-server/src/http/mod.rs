@@ -1,7 +1,7 @@
 //! The HTTP front: which route a request takes, and the forms of replies.
 
 mod id_text;
-mod openapi;
+pub(crate) mod openapi;
 mod query;
 mod routes;
 

@@ -63,7 +63,7 @@ pub(super) struct ManyIds {
 /// A number, or a string if it is hex or if JavaScript would round it
 #[derive(ToSchema, serde::Serialize)]
 #[serde(untagged)]
-enum Exact {
+pub(crate) enum Exact {
     Number(u64),
     Text(String),
 }
@@ -96,7 +96,7 @@ pub(super) struct Layout {
     tick_ms: u64,
     /// Per node number
     ids_per_second: f64,
-    nodes: Exact,
+    node_count: Exact,
     end: String,
 }
 

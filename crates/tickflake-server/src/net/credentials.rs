@@ -17,10 +17,10 @@ use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use tickflake::{Error, ErrorKind, Result};
+use tickflake::{__private::invalid, Error, ErrorKind, Result};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Options, options::invalid};
+use crate::Options;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -5,9 +5,13 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use hyper::header::HeaderValue;
 use serde::Serialize;
+use tickflake::__private::Exact;
 use utoipa::ToSchema;
 
-use crate::service::{Census, Service};
+use crate::{
+    http::openapi,
+    service::{Census, Service},
+};
 
 const STYLE: &str = include_str!("status.css");
 const SCRIPT: &str = include_str!("status.js");
@@ -31,7 +35,6 @@ impl Page {
     }
 }
 
-/// Node numbers and counts are strings, since they may pass 2^53.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Overview {
     version: &'static str,
@@ -39,13 +42,16 @@ pub(crate) struct Overview {
     /// Why it is not ready, or why its last renewal failed
     problem: Option<String>,
     /// The node numbers of this replica
-    nodes: Vec<String>,
+    #[schema(value_type = Vec<openapi::Exact>)]
+    nodes: Vec<Exact>,
     window_left_ms: u64,
     clock_lead_ms: u64,
     clock_lag_ms: u64,
     clock_faults: u64,
     store_errors: u64,
-    ids_issued: String,
+    /// Of every kind
+    #[schema(value_type = openapi::Exact)]
+    ids_issued: Exact,
     /// Null if the store fails or is slow
     namespace: Option<Namespace>,
 }
@@ -54,16 +60,20 @@ pub(crate) struct Overview {
 struct Namespace {
     name: String,
     store: String,
-    first_node: String,
-    last_node: String,
-    free_nodes: String,
+    #[schema(value_type = openapi::Exact)]
+    first_node: Exact,
+    #[schema(value_type = openapi::Exact)]
+    last_node: Exact,
+    #[schema(value_type = openapi::Exact)]
+    free_nodes: Exact,
     /// Up to 4,096 of the node numbers that are held
     holders: Vec<Holder>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Holder {
-    node: String,
+    #[schema(value_type = openapi::Exact)]
+    node: Exact,
     until: String,
     host: String,
     pid: u32,
@@ -76,12 +86,12 @@ impl Overview {
             Namespace {
                 name: survey.namespace.clone(),
                 store: survey.store.clone(),
-                first_node: survey.allowed.start().to_string(),
-                last_node: survey.allowed.end().to_string(),
-                free_nodes: Census::free_nodes(&survey).to_string(),
+                first_node: Exact(*survey.allowed.start()),
+                last_node: Exact(*survey.allowed.end()),
+                free_nodes: Exact(Census::free_nodes(&survey)),
                 holders: held
                     .map(|held| Holder {
-                        node: held.node.to_string(),
+                        node: Exact(held.node),
                         until: held.until.to_string(),
                         host: held.host.clone(),
                         pid: held.pid,
@@ -94,13 +104,13 @@ impl Overview {
             version: env!("CARGO_PKG_VERSION"),
             ready: readiness.is_ok(),
             problem: readiness.err().map(|refusal| refusal.detail).or(status.problem.map(|error| error.to_string())),
-            nodes: status.nodes.iter().map(u64::to_string).collect(),
+            nodes: status.nodes.into_iter().map(Exact).collect(),
             window_left_ms: status.window_left.as_millis() as u64,
             clock_lead_ms: status.clock_lead.as_millis() as u64,
             clock_lag_ms: status.clock_lag.as_millis() as u64,
             clock_faults: status.clock_faults,
             store_errors: status.store_errors,
-            ids_issued: service.issued().map(|(_, count)| count).sum::<u64>().to_string(),
+            ids_issued: Exact(service.issued().map(|(_, count)| count).sum::<u64>()),
             namespace,
         }
     }

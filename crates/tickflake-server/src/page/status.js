@@ -54,7 +54,7 @@ function drawNodes({ namespace, nodes }) {
     const isOurs = nodes.includes(node);
     const cell = cells[Number((BigInt(node) - first) / perCell)];
     if (cell && cell.className !== "ours") Object.assign(cell, { className: isOurs ? "ours" : "held", title: `${node}: ${host}` });
-    const texts = [isOurs ? `${node} (this replica)` : node, host, `${pid}`, until];
+    const texts = [isOurs ? `${node} (this replica)` : `${node}`, host, `${pid}`, until];
     return element("tr", {}, ...texts.map((text) => element("td", {}, text)));
   });
   byId("map").replaceChildren(...cells);

@@ -23,7 +23,7 @@ use hyper::StatusCode;
 pub(crate) use kind::Kind;
 pub(crate) use source::Source;
 use tickflake::{
-    __private::{Expect, Inspection, quoted},
+    __private::{Expect, Inspection, check_shard, quoted},
     Builder, ErrorKind, Generator, Id, Mask, Result, Sequence, WideGenerator, WideKind,
 };
 use tickflake_client::__proto::MAX_BATCH;
@@ -100,9 +100,7 @@ impl Service {
 
     pub async fn source(&self, kind: &str, shard: Option<u64>) -> Outcome<Source> {
         let sharded = || {
-            self.generator
-                .layout()
-                .check_shard(shard)
+            check_shard(self.generator.layout(), shard)
                 .and_then(|()| shard.map_or_else(|| Ok(self.generator.clone()), |shard| self.generator.shard(shard)))
         };
         match Kind::parse(kind)? {

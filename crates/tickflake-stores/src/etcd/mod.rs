@@ -126,7 +126,7 @@ impl Connection for Session {
     }
 
     async fn list(&mut self, namespace: &str) -> Outcome<Vec<(String, Entry)>> {
-        let folder = self.path(Key { namespace, name: "" });
+        let folder = self.path(Key::new(namespace, ""));
         // '0' is the byte after '/'.
         let found = self.range(folder.clone(), format!("{}/{namespace}0", self.prefix)).await?;
         let record = |found: &KeyValue| {

@@ -85,10 +85,10 @@ fn lease_name(key: Key<'_>) -> Outcome<String> {
 fn entry(lease: &Value) -> Entry {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let metadata = &lease["metadata"];
-    Entry {
-        value: text(&metadata["annotations"][RECORD_ANNOTATION]),
-        version: format!("{}/{}", text(&metadata["uid"]), text(&metadata["resourceVersion"])),
-    }
+    Entry::new(
+        text(&metadata["annotations"][RECORD_ANNOTATION]),
+        format!("{}/{}", text(&metadata["uid"]), text(&metadata["resourceVersion"])),
+    )
 }
 
 impl Session {
@@ -146,7 +146,7 @@ impl Connection for Session {
     }
 
     async fn list(&mut self, namespace: &str) -> Outcome<Vec<(String, Entry)>> {
-        let prefix = lease_name(Key { namespace, name: "" })?;
+        let prefix = lease_name(Key::new(namespace, ""))?;
         let list = self
             .call(Method::GET, &format!("?labelSelector={NAMESPACE_LABEL}%3D{namespace}"), None, &[])
             .await?

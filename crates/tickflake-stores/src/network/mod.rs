@@ -2,7 +2,7 @@
 
 mod durability;
 mod fault;
-#[cfg(feature = "grpc")]
+#[cfg(feature = "__grpc")]
 pub(crate) mod grpc;
 mod runtime;
 mod stream;

@@ -6,9 +6,7 @@
 use std::{fmt, fs, net::Ipv6Addr};
 
 use percent_encoding::percent_decode_str;
-use tickflake::{Error, Result};
-
-use crate::invalid;
+use tickflake::{__private::invalid, Error, Result};
 
 pub struct Url {
     pub scheme: String,

@@ -54,10 +54,10 @@ impl From<Key<'_>> for OwnedKey {
 impl Operation {
     async fn run(&self, connection: &mut impl Connection) -> Outcome<Answer> {
         Ok(match self {
-            Self::Get(OwnedKey(namespace, name)) => Answer::Record(connection.get(Key { namespace, name }).await?),
+            Self::Get(OwnedKey(namespace, name)) => Answer::Record(connection.get(Key::new(namespace, name)).await?),
             Self::List(namespace) => Answer::Records(connection.list(namespace).await?),
             Self::Swap(OwnedKey(namespace, name), expected, value) => {
-                Answer::Swap(connection.swap(Key { namespace, name }, expected.as_ref(), value).await?)
+                Answer::Swap(connection.swap(Key::new(namespace, name), expected.as_ref(), value).await?)
             }
             Self::Clock => Answer::Clock(connection.clock().await?),
         })

@@ -12,11 +12,9 @@ use std::{
 use rotation::Rotation;
 use server::Server;
 use tickflake::{
-    __private::{Blocks, Policy, Supply, block_on, in_background},
+    __private::{Blocks, Policy, Supply, block_on, in_background, invalid},
     Id, Result,
 };
-
-use crate::invalid;
 
 const MAX_WAIT: Duration = Duration::from_secs(10);
 
@@ -80,8 +78,8 @@ impl Tickets {
     }
 
     /// Stops this handle and its clones for good, and closes their connections. The last drop does the same.
-    pub fn close(&self) {
-        self.0.close();
+    pub fn close(&self) -> Result<()> {
+        self.0.close()
     }
 }
 

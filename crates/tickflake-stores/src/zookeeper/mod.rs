@@ -55,7 +55,7 @@ fn unwatched(path: &str) -> Fields {
 
 fn entry(reply: Reply) -> Outcome<Option<Entry>> {
     let Reply::Done(mut body) = reply else { return Ok(None) };
-    Ok(Some(Entry { value: body.text()?, version: body.version()?.to_string() }))
+    Ok(Some(Entry::new(body.text()?, body.version()?.to_string())))
 }
 
 impl Session {
@@ -101,7 +101,7 @@ impl Connection for Session {
         let mut records = Vec::new();
         for batch in names.chunks(PIPELINE) {
             for name in batch {
-                self.wire.send(wire::GET_DATA, unwatched(&self.path(Key { namespace, name }))).await?;
+                self.wire.send(wire::GET_DATA, unwatched(&self.path(Key::new(namespace, name)))).await?;
             }
             for name in batch {
                 records.extend(entry(self.wire.receive().await?)?.map(|entry| (name.clone(), entry)));
@@ -127,9 +127,7 @@ impl Connection for Session {
                 }
             }
         };
-        Ok(version.map_or(Swap::Conflict, |version| {
-            Swap::Stored(Entry { value: value.to_owned(), version: version.to_string() })
-        }))
+        Ok(version.map_or(Swap::Conflict, |version| Swap::Stored(Entry::new(value, version.to_string()))))
     }
 
     async fn close(mut self) {

@@ -43,10 +43,12 @@ pub struct Builder {
     pub(crate) on_clock_fault: ClockFault,
     pub(crate) spread: bool,
     #[cfg_attr(not(feature = "wide"), allow(dead_code))]
-    pub(crate) worker: Option<u64>,
+    pub(crate) flake_worker: Option<u64>,
     #[cfg_attr(not(feature = "wide"), allow(dead_code))]
     pub(crate) max_downtime: Option<Duration>,
     pub(crate) above: Option<Id>,
+    /// The environment names a file that was not read, and the store may be in it.
+    pub(crate) has_unread_file: bool,
     pub(crate) clock: Option<Arc<dyn Clock>>,
 }
 
@@ -146,8 +148,8 @@ impl Builder {
     }
 
     /// The 48-bit worker of a Boundary flake. Default: this host's MAC address.
-    pub fn worker(self, worker: u64) -> Self {
-        Self { worker: Some(worker), ..self }
+    pub fn flake_worker(self, worker: u64) -> Self {
+        Self { flake_worker: Some(worker), ..self }
     }
 
     /// Refuses to issue Boundary flakes if the clock is this far past the worker's last run.

@@ -14,9 +14,9 @@ pub enum NodeSource {
     /// The number that ends the host name, as in a StatefulSet's `web-3`.
     Ordinal,
     /// The low bits of this host's private IPv4 address. Two hosts can get the same number.
-    PrivateIp,
+    Ip,
     /// A hash of the host name. Two hosts can get the same number.
-    HostName,
+    Hostname,
 }
 
 impl NodeSource {
@@ -35,8 +35,8 @@ impl NodeSource {
                 }
                 ordinal
             }
-            Self::PrivateIp => private_ip()?,
-            Self::HostName => hash(&host_name()),
+            Self::Ip => private_ip()?,
+            Self::Hostname => hash(&host_name()),
         };
         Ok(allowed.nth(value % allowed.len()))
     }
@@ -45,8 +45,8 @@ impl NodeSource {
     pub(crate) fn collision_warning(self, node: u64, choices: u64) -> Option<String> {
         let source = match self {
             Self::Ordinal => return None,
-            Self::PrivateIp => "private IP address",
-            Self::HostName => "host name",
+            Self::Ip => "private IP address",
+            Self::Hostname => "host name",
         };
         let percent = |hosts| 100.0 * collision_chance(hosts, choices);
         Some(format!(

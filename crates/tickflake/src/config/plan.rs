@@ -53,7 +53,7 @@ impl Plan {
         })?;
 
         let shared = scope == Scope::Network;
-        let (mut first_node, mut warning) = ((!shared).then_some(record.first_node), None);
+        let (mut first_node, mut warning) = ((!shared).then_some(record.search_from), None);
         if let Some(source) = settings.node_from {
             if let Some(node) = settings.node {
                 return Err(Error::invalid(format!("node {node} and node_from are both set; drop one of them")));
@@ -75,9 +75,8 @@ impl Plan {
                 "hold {hold} is out of range: 1 to {most} with {nodes}; choose within that, or allow more node numbers"
             )));
         }
-        let names_its_nodes = settings.node.is_some()
-            || settings.node_from.is_some()
-            || (settings.nodes.is_some() || !settings.node_fields.is_empty()) && nodes.len() == hold as u64;
+        let names_its_nodes =
+            settings.node.is_some() || settings.node_from.is_some() || settings.leaves_no_choice_among(&nodes);
         if !names_its_nodes {
             check_store_can_assign(settings, scope, &nodes)?;
         }
@@ -128,6 +127,11 @@ pub(crate) fn refuse_default_directory(settings: &Builder, what_two_do: &str, ot
 }
 
 impl Builder {
+    /// Whether a range or pinned fields name exactly the node numbers to hold.
+    pub(crate) fn leaves_no_choice_among(&self, allowed: &NodeSet) -> bool {
+        (self.nodes.is_some() || !self.node_fields.is_empty()) && allowed.len() == self.hold.unwrap_or(1) as u64
+    }
+
     pub(crate) fn caps(&self, defaults: Caps) -> Result<Caps> {
         Ok(Caps {
             window: within("window", self.window.unwrap_or(defaults.window), MIN_WINDOW)?,

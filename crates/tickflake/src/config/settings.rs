@@ -3,7 +3,10 @@
 use std::{env, ops::RangeInclusive, sync::Arc};
 
 use super::{Builder, ClockFault, NodeSource, builder::StoreChoice};
-use crate::{Directory, Error, Layout, Memory, Result, Store, error::quoted, store::check_name, time::parse_duration};
+use crate::{
+    Directory, Error, Layout, Memory, Result, Store, error::quoted, platform::path_in_url, store::check_name,
+    time::parse_duration,
+};
 
 pub(crate) const MAX_WORKER: u64 = (1 << 48) - 1;
 
@@ -27,7 +30,7 @@ impl Builder {
         "max_skew",
         "on_clock_fault",
         "spread",
-        "worker",
+        "flake_worker",
         "max_downtime",
     ];
 
@@ -54,7 +57,7 @@ impl Builder {
             "nodes" => self.nodes(parse_range(value)?),
             "node_from" => self.node_from(choose(
                 value,
-                &[("ordinal", NodeSource::Ordinal), ("ip", NodeSource::PrivateIp), ("hostname", NodeSource::HostName)],
+                &[("ordinal", NodeSource::Ordinal), ("ip", NodeSource::Ip), ("hostname", NodeSource::Hostname)],
             )?),
             "hold" => self.hold(value.parse().map_err(|_| {
                 Error::invalid(format!("{} is not a count of node numbers; give a whole number from 1", quoted(value)))
@@ -70,7 +73,7 @@ impl Builder {
                 &[("continue", ClockFault::Continue), ("wait", ClockFault::Wait), ("fail", ClockFault::Fail)],
             )?),
             "spread" => self.spread(choose(value, &[("true", true), ("false", false), ("1", true), ("0", false)])?),
-            "worker" => self.worker(parse_worker(value)?),
+            "flake_worker" => self.flake_worker(parse_worker(value)?),
             "max_downtime" => self.max_downtime(parse_duration(value)?),
             _ => {
                 let known = Self::SETTINGS.join(", ");
@@ -81,7 +84,17 @@ impl Builder {
 
     /// Applies each setting that has a variable, such as `TICKFLAKE_MAX_WAIT` for `max_wait`.
     /// Empty and unknown variables are ignored.
+    ///
+    /// Only the command line reads the file in `TICKFLAKE_CONFIG`. While that is set, a store has to be given.
     pub fn with_env(self) -> Result<Self> {
+        self.noting_unread_file().with_variables()
+    }
+
+    pub(crate) fn noting_unread_file(self) -> Self {
+        Self { has_unread_file: env::var_os("TICKFLAKE_CONFIG").is_some_and(|path| !path.is_empty()), ..self }
+    }
+
+    pub(crate) fn with_variables(self) -> Result<Self> {
         Self::SETTINGS.iter().try_fold(self, |builder, name| {
             let variable = format!("TICKFLAKE_{}", name.to_ascii_uppercase());
             match env::var(&variable) {
@@ -170,10 +183,9 @@ impl StoreChoice {
             Some(("memory", "" | "//")) => Ok(Arc::new(Memory::new())),
             Some(("memory", _)) => refuse("a memory store takes no path and no options"),
             Some(("file", rest)) if rest.contains('?') => refuse("a directory store takes no options after `?`"),
-            Some(("file", rest)) => match rest.strip_prefix("//").unwrap_or(rest) {
-                path if path.starts_with('/') => Ok(Arc::new(Directory::open(path_in_url(path)?)?)),
-                _ => refuse("a file URL needs an absolute path, so three slashes"),
-            },
+            Some(("file", rest)) => {
+                Ok(Arc::new(Directory::open(path_in_url(rest.strip_prefix("//").unwrap_or(rest))?)?))
+            }
             Some((scheme, rest)) if rest.starts_with("//") => {
                 refuse(&format!("a {} store has to be opened with the tickflake-stores crate", quoted(scheme)))
             }
@@ -181,11 +193,4 @@ impl StoreChoice {
             _ => refuse(&format!("store {} is not a URL", quoted(url))),
         }
     }
-}
-
-fn path_in_url(path: &str) -> Result<String> {
-    // On Windows, file:///C:/state names C:/state.
-    let path = if cfg!(windows) { &path[1..] } else { path };
-    let decoded = percent_encoding::percent_decode_str(path).decode_utf8();
-    decoded.map(Into::into).map_err(|_| Error::invalid(format!("path {} must decode to UTF-8 text", quoted(path))))
 }

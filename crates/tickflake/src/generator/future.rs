@@ -101,6 +101,21 @@ pub async fn in_background<T: Send + 'static>(work: impl FnOnce() -> Result<T> +
 /// Drives a future that needs no runtime, and that ends by a deadline of its own.
 #[inline]
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return outcome;
+    }
+    let waker = this_threads_waker();
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(outcome) => return outcome,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+/// Unparks the thread that made it.
+pub fn this_threads_waker() -> Waker {
     struct Unpark(Thread);
 
     impl Wake for Unpark {
@@ -109,15 +124,5 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
         }
     }
 
-    let mut future = pin!(future);
-    if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-        return outcome;
-    }
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(outcome) => return outcome,
-            Poll::Pending => thread::park(),
-        }
-    }
+    Arc::new(Unpark(thread::current())).into()
 }

@@ -39,7 +39,7 @@ impl Page {
 }
 
 /// For the fork handler, where the kernel may not have wiped the pages.
-#[cfg(unix)]
+#[allow(dead_code, reason = "not every system forks")]
 pub(crate) fn forget_parent() {
     PAGES.items().for_each(|page| page.wipe());
 }

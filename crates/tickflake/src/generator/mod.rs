@@ -1,6 +1,5 @@
 //! The public handle, and the threads, locks and waits around the engine.
 
-mod batch;
 mod cursor;
 mod future;
 mod home;
@@ -11,12 +10,11 @@ mod ticker;
 
 use std::{fmt, sync::Arc};
 
-pub(crate) use batch::write as write_run;
 pub use cursor::Cursor;
 use future::Draw;
-pub use future::{block_on, in_background};
+pub use future::{block_on, in_background, this_threads_waker};
 use home::Home;
-#[cfg(unix)]
+#[allow(unused_imports, reason = "not every system forks")]
 pub(crate) use home::forget_parent;
 pub use host::Clock;
 pub(crate) use host::{Host, System, fresh_random, refused};
@@ -27,6 +25,7 @@ use crate::{
     Builder, Error, Id, Layout, Result, Status, Store,
     config::Plan,
     engine::{EMPTY_LANE, Lane, Run},
+    platform,
 };
 
 /// Issues IDs that no other generator of its store and namespace ever will.
@@ -171,7 +170,7 @@ impl Generator {
     /// Writes `run` at the front of `ids`, and returns the rest.
     fn write<'a>(&self, run: Run, ids: &'a mut [Id]) -> &'a mut [Id] {
         let (front, rest) = ids.split_at_mut(run.count as usize);
-        batch::write(front, run.first | self.shard_bits, run.step);
+        platform::write_run(front, run.first | self.shard_bits, run.step);
         rest
     }
 

@@ -214,7 +214,7 @@ impl Layout {
     }
 
     /// Fails unless a generator could issue IDs with this layout at the time `now`.
-    pub fn check_usable_at(&self, now: Timestamp) -> Result<()> {
+    pub(crate) fn check_usable_at(&self, now: Timestamp) -> Result<()> {
         if now < self.epoch {
             return Err(Error::invalid(format!(
                 "epoch {} is in the future: it must be no later than now, {now}; choose an earlier epoch, or \
@@ -223,11 +223,6 @@ impl Layout {
             )));
         }
         if now >= self.end() { Err(self.ended()) } else { Ok(()) }
-    }
-
-    /// Fails unless `shard` is given exactly if the layout has that field, and fits it.
-    pub fn check_shard(&self, shard: Option<u64>) -> Result<()> {
-        self.shard_bits(shard).map(drop)
     }
 
     pub(crate) fn shard_bits(&self, shard: Option<u64>) -> Result<u64> {

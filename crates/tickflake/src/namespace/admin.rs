@@ -132,7 +132,7 @@ impl Namespace {
                 return Err(Error::new(ErrorKind::Corrupt, message));
             }
         }
-        let records = self.store.list(&self.name, deadline()).unwrap_or_default();
+        let records = self.store.list(&self.name_for_sequences, deadline()).unwrap_or_default();
         for sequence in records.iter().filter_map(|(name, _)| SequenceRecord::sequence_named(name)) {
             tracing::warn!("a fence does not cover sequence {sequence}; run `tickflake sequence {sequence} --above N`");
         }

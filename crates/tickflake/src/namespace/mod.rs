@@ -28,26 +28,32 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Namespace {
     store: Arc<dyn Store>,
     name: String,
+    /// Sequences have no layout, so in the default directory they are not under a layout's name.
+    name_for_sequences: String,
     in_default_directory: bool,
 }
 
 impl Namespace {
     pub fn open(settings: &Builder) -> Result<Self> {
         let name = check_name(settings.namespace.as_deref().unwrap_or(DEFAULT_NAME))?;
-        let (store, name): (Arc<dyn Store>, _) = match &settings.store {
+        let (store, own_name): (Arc<dyn Store>, _) = match &settings.store {
             Some(choice) => (choice.open()?, name.to_owned()),
+            None if settings.has_unread_file => {
+                return Err(Error::invalid(
+                    "only the command line reads TICKFLAKE_CONFIG; give a store, or set TICKFLAKE_STORE",
+                ));
+            }
             None if name == DEFAULT_NAME => {
                 (Arc::new(Directory::for_this_user()?), settings.given_layout()?.unwrap_or_default().signature())
             }
             None => (Arc::new(Directory::for_this_user()?), name.to_owned()),
         };
-        Ok(Self { store, name, in_default_directory: settings.store.is_none() })
+        let in_default_directory = settings.store.is_none();
+        Ok(Self { store, name: own_name, name_for_sequences: name.to_owned(), in_default_directory })
     }
 
-    /// For records that have nothing to do with the layout, which names namespaces in the default directory.
-    pub fn open_for_any_layout(settings: &Builder) -> Result<Self> {
-        let name = settings.namespace.as_deref().unwrap_or(DEFAULT_NAME).to_owned();
-        Ok(Self { name, ..Self::open(settings)? })
+    pub fn name_for_sequences(&self) -> &str {
+        &self.name_for_sequences
     }
 
     pub fn store(&self) -> Arc<dyn Store> {
@@ -90,6 +96,8 @@ impl Namespace {
             }
             Ok((record, (plan, stored.is_none())))
         })?;
+        // After the write, so that of two who create twins at once, at least one sees the other.
+        self.check_no_twin(&plan.layout)?;
         if created {
             self.warn_on_creation(&plan.layout, now);
         }
@@ -150,6 +158,7 @@ impl Namespace {
 
     fn new_record(&self, settings: &Builder, host: &dyn Host) -> Result<NamespaceRecord> {
         let layout = settings.given_layout()?.unwrap_or_default();
+        self.check_no_twin(&layout)?;
         Ok(NamespaceRecord {
             nodes: 0..=layout.node_count() - 1,
             caps: Caps::default_for(self.store.scope()),
@@ -157,10 +166,36 @@ impl Namespace {
             horizon: 0,
             fenced: false,
             // Two hosts that were wrongly left on their defaults then seldom meet.
-            first_node: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
+            search_from: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
             nonce: Nonce::new(0),
             layout,
         })
+    }
+
+    /// The default directory has one name for a layout's namespace when it is given by its URL, and
+    /// another when it is not. To its user they are the same, so only one of them may exist.
+    fn check_no_twin(&self, layout: &Layout) -> Result<()> {
+        let signature = layout.signature();
+        let twin = match (self.store.scope(), self.name.as_str()) {
+            (Scope::Host, DEFAULT_NAME) => signature.as_str(),
+            (Scope::Host, name) if name == signature => DEFAULT_NAME,
+            _ => return Ok(()),
+        };
+        let entry = self.store.get(Key { namespace: twin, name: NAMESPACE_RECORD }, deadline())?;
+        let has_this_layout = |entry: Entry| {
+            twin == signature
+                || NamespaceRecord::parse(&entry, String::new)
+                    .is_ok_and(|record| record.layout.makes_the_same_ids(layout))
+        };
+        if !entry.is_some_and(has_this_layout) {
+            return Ok(());
+        }
+        let (name, store) = (&self.name, &self.store);
+        let message = format!(
+            "namespace {twin} in {store} has this layout, and namespace {name} would repeat its IDs; give \
+             --store {store} --namespace {twin}"
+        );
+        Err(Error::new(ErrorKind::Namespace, message))
     }
 
     fn node_entries(&self) -> Result<Vec<(u64, Entry)>> {

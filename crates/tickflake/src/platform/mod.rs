@@ -1,5 +1,7 @@
-//! Everything that differs between operating systems.
+//! Everything that differs between operating systems or processors.
 
+mod batch;
+mod file_url;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "other.rs")]
 mod native;
@@ -16,6 +18,8 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use batch::write_run;
+pub(crate) use file_url::{path_in_url, url_of};
 pub use native::spawn;
 pub(crate) use native::{coarse_clock, fork_generation, sync_directory, wiped_on_fork};
 pub use per_process::PerProcess;

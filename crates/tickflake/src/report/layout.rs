@@ -12,7 +12,7 @@ pub struct LayoutReport {
     pub tick_ms: u64,
     #[serde(serialize_with = "whole_if_it_is")]
     pub ids_per_second: f64,
-    pub nodes: Exact,
+    pub node_count: Exact,
     pub end: String,
 }
 
@@ -35,7 +35,7 @@ impl LayoutReport {
             epoch: layout.epoch().to_string(),
             tick_ms,
             ids_per_second: layout.ids_per_tick() as f64 * 1000.0 / tick_ms as f64,
-            nodes: Exact(layout.node_count()),
+            node_count: Exact(layout.node_count()),
             end: layout.end().to_string(),
         }
     }

@@ -78,9 +78,10 @@ impl SequenceBuilder {
     /// Opens the sequence. It reserves nothing yet.
     pub fn build(&self) -> Result<Sequence> {
         let (namespace, place, max_wait) = self.check()?;
+        let was_fenced = namespace.read_if_required()?.is_some_and(|record| record.fenced);
         let record = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| match entry {
             Some(entry) => Ok((self.agree_with(place.parse(entry)?)?, false)),
-            None => self.check_may_create(&namespace).and_then(|()| Ok((self.new_record()?, true))),
+            None => self.check_may_create(&namespace, was_fenced).and_then(|()| Ok((self.new_record()?, true))),
         })?;
         place.check_not_lost(&record)?;
         let blocks = match self.block.or(record.block) {
@@ -145,19 +146,19 @@ impl SequenceBuilder {
         if self.create {
             refuse_default_directory(&self.settings, "would count from the same start", "")?;
         }
-        let namespace = Namespace::open_for_any_layout(&self.settings)?;
-        let place = Place::new(namespace.store(), namespace.name(), &self.name);
+        let namespace = Namespace::open(&self.settings)?;
+        let place = Place::new(namespace.store(), namespace.name_for_sequences(), &self.name);
         Ok((namespace, place, max_wait))
     }
 
     /// A sequence that is missing after a loss of records may have issued values before.
-    fn check_may_create(&self, namespace: &Namespace) -> Result<()> {
+    fn check_may_create(&self, namespace: &Namespace, was_fenced: bool) -> Result<()> {
         let name = &self.name;
         if !self.create {
             let message = format!("there is no sequence {name}; create it with `tickflake sequence {name} -n 0`");
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        if namespace.read_if_required()?.is_some_and(|record| record.fenced) {
+        if was_fenced {
             let message = format!(
                 "there is no sequence {name}, and namespace {} has lost records before; run `tickflake sequence {name} \
                  --above N --step S` with its step, offset and block, and the largest value that it may have issued (0 if it is \

@@ -50,9 +50,9 @@ impl Sequence {
     }
 
     /// Stops this handle and its clones for good. Unused values go back to the store if nobody has
-    /// reserved since, within 3 seconds. The last drop does the same.
-    pub fn close(&self) {
-        self.supply.close();
+    /// reserved since, within 3 seconds. The last drop does the same. An error means only a gap.
+    pub fn close(&self) -> Result<()> {
+        self.supply.close()
     }
 }
 

@@ -60,7 +60,7 @@ impl Directory {
 
 impl fmt::Display for Directory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "file://{}", self.root.display())
+        f.write_str(&platform::url_of(&self.root))
     }
 }
 

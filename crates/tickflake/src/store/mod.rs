@@ -63,6 +63,7 @@ pub enum Scope {
 
 /// The address of a record. Both parts are 1 to 63 of `a-z`, `0-9`, `-` and `_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Key<'a> {
     /// The namespace.
     pub namespace: &'a str,
@@ -70,8 +71,16 @@ pub struct Key<'a> {
     pub name: &'a str,
 }
 
+impl<'a> Key<'a> {
+    /// The record `name` in `namespace`.
+    pub const fn new(namespace: &'a str, name: &'a str) -> Self {
+        Self { namespace, name }
+    }
+}
+
 /// A record as a store holds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Entry {
     /// The record's text.
     pub value: String,
@@ -80,9 +89,14 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// An entry for a back end that needs `version` in order to swap it.
+    pub fn new(value: impl Into<String>, version: impl Into<String>) -> Self {
+        Self { value: value.into(), version: version.into() }
+    }
+
     /// An entry for a back end that compares values alone.
     pub fn unversioned(value: impl Into<String>) -> Self {
-        Self { value: value.into(), version: String::new() }
+        Self::new(value, "")
     }
 }
 
@@ -98,31 +112,38 @@ pub enum Swap {
     Busy,
 }
 
-impl<S: Store + ?Sized> Store for Arc<S> {
-    fn scope(&self) -> Scope {
-        (**self).scope()
-    }
+macro_rules! store_behind {
+    ($pointer:ident) => {
+        impl<S: Store + ?Sized> Store for $pointer<S> {
+            fn scope(&self) -> Scope {
+                (**self).scope()
+            }
 
-    fn get(&self, key: Key<'_>, deadline: Instant) -> Result<Option<Entry>> {
-        (**self).get(key, deadline)
-    }
+            fn get(&self, key: Key<'_>, deadline: Instant) -> Result<Option<Entry>> {
+                (**self).get(key, deadline)
+            }
 
-    fn list(&self, namespace: &str, deadline: Instant) -> Result<Vec<(String, Entry)>> {
-        (**self).list(namespace, deadline)
-    }
+            fn list(&self, namespace: &str, deadline: Instant) -> Result<Vec<(String, Entry)>> {
+                (**self).list(namespace, deadline)
+            }
 
-    fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
-        (**self).swap(key, expected, value, deadline)
-    }
+            fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
+                (**self).swap(key, expected, value, deadline)
+            }
 
-    fn clock(&self, deadline: Instant) -> Result<Option<SystemTime>> {
-        (**self).clock(deadline)
-    }
+            fn clock(&self, deadline: Instant) -> Result<Option<SystemTime>> {
+                (**self).clock(deadline)
+            }
 
-    fn locate(&self, key: Key<'_>) -> String {
-        (**self).locate(key)
-    }
+            fn locate(&self, key: Key<'_>) -> String {
+                (**self).locate(key)
+            }
+        }
+    };
 }
+
+store_behind!(Arc);
+store_behind!(Box);
 
 /// Names become paths, and keys in stores that ignore case, so few characters are safe.
 pub(crate) fn check_name(name: &str) -> Result<&str> {

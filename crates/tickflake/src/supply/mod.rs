@@ -135,7 +135,7 @@ impl Supply {
     }
 
     /// Fails every call from now on.
-    pub fn close(&self) {
+    pub fn close(&self) -> Result<()> {
         self.is_closed.store(true, SeqCst);
         let shared = self.shared();
         let mut state = shared.lock();
@@ -147,9 +147,15 @@ impl Supply {
         shared.bell.notify_all();
         drop(state);
         crate::generator::wake_all(wakers);
-        if self.policy.gives_back {
-            drop(shared.bell.wait_timeout_while(shared.lock(), CLOSE_WAIT, |state| state.fetcher_is_running));
+        let is_giving_back = |state: &mut State| self.policy.gives_back && state.fetcher_is_running;
+        let waited = shared.bell.wait_timeout_while(shared.lock(), CLOSE_WAIT, is_giving_back);
+        if waited.unwrap_or_else(PoisonError::into_inner).1.timed_out() {
+            return Err(Error::new(
+                ErrorKind::Store,
+                "the store did not take the unused values back in time; they may be skipped",
+            ));
         }
+        Ok(())
     }
 
     #[cold]
@@ -168,7 +174,7 @@ impl Supply {
 
 impl Drop for Supply {
     fn drop(&mut self) {
-        self.close();
+        let _ = self.close();
     }
 }
 
@@ -265,7 +271,7 @@ impl Drop for Wait<'_> {
 /// Writes `run` at the front of `ids`, and returns the rest.
 fn write(run: Run, ids: &mut [Id]) -> &mut [Id] {
     let (front, rest) = ids.split_at_mut(run.count as usize);
-    crate::generator::write_run(front, run.first, run.step);
+    crate::platform::write_run(front, run.first, run.step);
     rest
 }
 

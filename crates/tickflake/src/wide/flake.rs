@@ -21,7 +21,7 @@ pub(super) struct Flake {
 
 impl Flake {
     pub fn start(settings: &Builder) -> Result<Self> {
-        let home = Namespace::open_for_any_layout(settings)?;
+        let home = Namespace::open(settings)?;
         let (scope, now) = (home.store().scope(), System::new(settings.clock.clone())?.now());
         let worker = choose_worker(settings, scope)?;
         let guard = Builder {
@@ -83,8 +83,9 @@ impl Flake {
 }
 
 fn choose_worker(settings: &Builder, scope: Scope) -> Result<u64> {
-    let refuse = |reason: &str| Err(Error::invalid(format!("{reason}; give each process its own worker (--worker)")));
-    match (settings.worker, scope, replicated_platform()) {
+    let refuse =
+        |reason: &str| Err(Error::invalid(format!("{reason}; give each process its own worker (--flake-worker)")));
+    match (settings.flake_worker, scope, replicated_platform()) {
         (Some(worker @ ..=MAX_WORKER), ..) => Ok(worker),
         (Some(worker), ..) => refuse(&format!("worker {worker} is out of range: 0 to {MAX_WORKER} fit in 48 bits")),
         (None, Scope::Process, _) => refuse("a memory store cannot see other processes with this MAC address"),

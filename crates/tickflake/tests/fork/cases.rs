@@ -196,7 +196,7 @@ fn memory_store(_: &Path) {
 #[cfg(target_os = "linux")]
 fn lock_descriptors(folder: &Path) {
     let store = Directory::open(folder).unwrap();
-    let (key, deadline) = (Key { namespace: "n", name: "r" }, Instant::now() + PATIENT);
+    let (key, deadline) = (Key::new("n", "r"), Instant::now() + PATIENT);
     store.swap(key, None, "0", deadline).unwrap();
     // A draft that is a pipe with no reader stops the writer while it holds the lock.
     let (draft, lock) = (folder.join("n/r.tmp"), folder.join("n/r.lock"));

@@ -98,19 +98,3 @@ fn a_file_is_not_a_directory() {
     let file = tempfile::NamedTempFile::new().unwrap();
     assert_error(Directory::open(file.path()), ErrorKind::Store, &[file.path().to_str().unwrap()]);
 }
-
-#[test]
-fn records_of_format_1_open() {
-    let (folder, builder) = on_directory();
-    let namespace = r#"{"format":1,"layout":"time:41,node:10,sequence:12,epoch=2020-01-01,tick=1ms","nodes":{"start":0,"end":1023},"window_ms":6000,"max_skew_ms":10000,"max_lead_ms":0,"floor":0,"first_node":528,"nonce":"dee3d2ebdee9769a"}"#;
-    let node = r#"{"format":1,"bound":220368180595,"holder":{"host":"web-1","pid":8018},"written_ms":1798204980594,"nonce":"431706011b271713"}"#;
-    fs::create_dir(folder.path().join("default")).unwrap();
-    fs::write(folder.path().join("default/namespace.json"), namespace).unwrap();
-    fs::write(folder.path().join("default/node-528.json"), node).unwrap();
-
-    let builder = builder.clock(TestClock::at("2026-12-25T13:23:00.594Z"));
-    let held = &builder.survey().unwrap().nodes[0];
-    assert_eq!((held.node, held.held, &*held.host, held.pid), (528, true, "web-1", 8018));
-    assert_eq!(held.until, time("2026-12-25T13:23:00.595Z"));
-    assert_eq!(builder.build().unwrap().status().nodes, [529]);
-}

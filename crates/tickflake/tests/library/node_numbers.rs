@@ -12,7 +12,7 @@ fn node_of(generator: &Generator) -> u64 {
 fn generators_with_one_host_name_and_pid_each_get_a_number() {
     let (_folder, on_directory) = on_directory();
     let (_, on_fleet) = Fleet::initialised(Generator::builder().nodes(100..=149));
-    for builder in [on_directory, on_fleet.node_from(NodeSource::HostName)] {
+    for builder in [on_directory, on_fleet.node_from(NodeSource::Hostname)] {
         let builder = builder.claim_wait(PATIENT).max_wait(PATIENT);
         let generators: Vec<Generator> = thread::scope(|scope| {
             let starting: Vec<_> = (0..50).map(|_| scope.spawn(|| builder.build().unwrap())).collect();
@@ -25,8 +25,8 @@ fn generators_with_one_host_name_and_pid_each_get_a_number() {
 #[test]
 fn on_a_shared_store_a_derived_number_is_only_the_first_one_tried() {
     let (_, builder) = Fleet::initialised(Generator::builder());
-    let derived = node_of(&Generator::builder().store(Memory::new()).node_from(NodeSource::HostName).build().unwrap());
-    let builder = builder.node_from(NodeSource::HostName);
+    let derived = node_of(&Generator::builder().store(Memory::new()).node_from(NodeSource::Hostname).build().unwrap());
+    let builder = builder.node_from(NodeSource::Hostname);
     let (first, second) = (builder.build().unwrap(), builder.build().unwrap());
     assert_eq!(node_of(&first), derived);
     assert_ne!(node_of(&second), derived);
@@ -35,7 +35,7 @@ fn on_a_shared_store_a_derived_number_is_only_the_first_one_tried() {
 #[test]
 fn on_a_directory_a_derived_number_is_pinned() {
     let (_folder, builder) = on_directory();
-    let builder = builder.node_from(NodeSource::HostName).claim_wait(Duration::ZERO);
+    let builder = builder.node_from(NodeSource::Hostname).claim_wait(Duration::ZERO);
     let _first = builder.build().unwrap();
     assert_error(builder.build(), ErrorKind::NoFreeNode, &[]);
 }

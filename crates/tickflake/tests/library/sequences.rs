@@ -79,14 +79,14 @@ fn the_next_block_is_fetched_before_it_is_needed_and_an_outage_is_an_error() {
     let (store, builder) = Fleet::initialised(Generator::builder());
     let orders = builder.max_wait(Duration::from_secs(2)).sequence("orders").block(10).build().unwrap();
     assert_eq!(values(&orders, 6).last(), Some(&6));
-    let key = Key { namespace: "default", name: "sequence-orders" };
+    let key = Key::new("default", "sequence-orders");
     eventually(|| store.get(key, Instant::now()).unwrap().unwrap().value.contains("\"bound\":21"));
     store.down.store(true, SeqCst);
     assert_eq!(values(&orders, 14).last(), Some(&20));
     assert!(assert_error(orders.next_id(), ErrorKind::Store, &["down"]).retry_after().is_some());
     store.down.store(false, SeqCst);
     assert_eq!(values(&orders, 1), [21]);
-    orders.close();
+    orders.close().unwrap();
     assert_error(orders.next_id(), ErrorKind::Closed, &["closed"]);
 }
 

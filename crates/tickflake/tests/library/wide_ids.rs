@@ -89,7 +89,8 @@ proptest! {
 fn every_kind_is_distinct_across_threads_and_within_its_range() {
     let (_folder, builder) = on_directory();
     for &kind in WideKind::ALL {
-        let (generator, before) = (builder.clone().worker(7).build_wide(kind).unwrap(), Timestamp::now().unix_ms());
+        let (generator, before) =
+            (builder.clone().flake_worker(7).build_wide(kind).unwrap(), Timestamp::now().unix_ms());
         let drawn: Vec<_> = thread::scope(|scope| {
             [(); 4].map(|()| scope.spawn(|| draw(&generator, 20_000))).map(|ids| ids.join().unwrap()).into()
         });
@@ -134,14 +135,17 @@ fn uuid7_and_ulid_increase_while_the_clock_steps_back_or_stands() {
 #[test]
 fn a_flake_worker_has_one_process_and_survives_a_restart_with_the_clock_behind() {
     let ((_folder, builder), clock) = (on_directory(), TestClock::new());
-    let builder =
-        builder.clock(clock.clone()).claim_wait(Duration::from_secs(2)).set("worker", "10:9a:dd:5e:0e:8f").unwrap();
+    let builder = builder
+        .clock(clock.clone())
+        .claim_wait(Duration::from_secs(2))
+        .set("flake_worker", "10:9a:dd:5e:0e:8f")
+        .unwrap();
     let patient = builder.clone().claim_wait(PATIENT);
     let first = patient.build_wide(Flake128).unwrap();
     let last = first.next_id().unwrap();
     assert_eq!(hex(&last), "0000019b76daa800109add5e0e8f0000");
     assert_error(builder.build_wide(Flake128), ErrorKind::NoFreeNode, &["worker 109add5e0e8f", "process"]);
-    patient.clone().worker(2).build_wide(Flake128).unwrap();
+    patient.clone().flake_worker(2).build_wide(Flake128).unwrap();
 
     first.close().unwrap();
     clock.step(-5000);
@@ -155,11 +159,11 @@ fn a_flake_worker_has_one_process_and_survives_a_restart_with_the_clock_behind()
 #[test]
 fn a_flake_needs_a_worker_that_fits_and_that_something_guards() {
     let in_memory = Generator::builder().store(Memory::new());
-    assert_error(in_memory.build_wide(Flake128), ErrorKind::InvalidInput, &["--worker"]);
-    assert_error(in_memory.worker(1 << 48).build_wide(Flake128), ErrorKind::InvalidInput, &["281474976710655"]);
-    let wiped = Generator::builder().store(Fleet::default()).worker(1);
+    assert_error(in_memory.build_wide(Flake128), ErrorKind::InvalidInput, &["--flake-worker"]);
+    assert_error(in_memory.flake_worker(1 << 48).build_wide(Flake128), ErrorKind::InvalidInput, &["281474976710655"]);
+    let wiped = Generator::builder().store(Fleet::default()).flake_worker(1);
     assert_error(wiped.build_wide(Flake128), ErrorKind::Namespace, &["init"]);
     wiped.recover().unwrap();
     assert_error(wiped.build_wide(Flake128), ErrorKind::NotReady, &["fenced"]);
-    Fleet::initialised(Generator::builder()).1.worker(1).build_wide(Flake128).unwrap().next_id().unwrap();
+    Fleet::initialised(Generator::builder()).1.flake_worker(1).build_wide(Flake128).unwrap().next_id().unwrap();
 }

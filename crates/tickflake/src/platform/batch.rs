@@ -4,11 +4,11 @@ use crate::Id;
 
 /// Sets `ids` to `first`, `first + step` and so on.
 #[inline]
-pub(crate) fn write(ids: &mut [Id], first: u64, step: u64) {
+pub(crate) fn write_run(ids: &mut [Id], first: u64, step: u64) {
     #[cfg(target_arch = "x86_64")]
     if ids.len() >= 32 && is_x86_feature_detected!("avx2") {
         // SAFETY: this processor has AVX2.
-        return unsafe { write_wide(ids, first, step) };
+        return unsafe { write_with_avx2(ids, first, step) };
     }
     write_each(ids, first, step);
 }
@@ -16,7 +16,7 @@ pub(crate) fn write(ids: &mut [Id], first: u64, step: u64) {
 /// Stores are the limit, and these are twice as wide if none straddles a cache line.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn write_wide(ids: &mut [Id], first: u64, step: u64) {
+fn write_with_avx2(ids: &mut [Id], first: u64, step: u64) {
     let (head, aligned) = ids.split_at_mut(ids.as_ptr().align_offset(32).min(ids.len()));
     write_each(head, first, step);
     write_each(aligned, first + head.len() as u64 * step, step);
@@ -34,7 +34,7 @@ fn write_each(ids: &mut [Id], mut bits: u64, step: u64) {
 fn every_length_and_alignment_is_written_exactly() {
     for (start, length) in (0..8).flat_map(|start| (0..100).map(move |length| (start, length))) {
         let mut ids = [Id::default(); 110];
-        write(&mut ids[start..][..length], 7, 4);
+        write_run(&mut ids[start..][..length], 7, 4);
         let expected =
             |index: usize| index.checked_sub(start).filter(|&nth| nth < length).map_or(0, |nth| 7 + 4 * nth as u64);
         assert!(ids.iter().enumerate().all(|(index, id)| id.as_u64() == expected(index)));
