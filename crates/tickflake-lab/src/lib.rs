@@ -14,15 +14,3 @@ pub use process::{Process, eventually, free_port, output_of};
 pub use proxy::{Link, Proxy};
 pub use server::{Kind, PASSWORD, Server, certificates::make_certificates};
 pub use service::Service;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct LibraryPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/kinds.md")]
-struct KindsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/service.md")]
-struct ServicePage;

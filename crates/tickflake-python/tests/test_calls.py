@@ -3,8 +3,10 @@ import asyncio
 import ctypes
 import json
 import pickle
+import re
 import uuid
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import numpy
 import pytest
@@ -183,3 +185,12 @@ def test_the_client_and_tickets(serve, tmp_path):
     assert client.layout == tickflake.Layout() and len(client.next_wide_ids("ulid", 3)) == 3
     with pytest.raises(tickflake.Error, match="token"):
         tickflake.Client(url)
+
+
+def test_the_manuals_examples_run():
+    root = Path(__file__).parents[3]
+    pages = "".join(page.read_text() for page in [root / "README.md", *(root / "docs").glob("*.md")])
+    examples = re.findall(r"^```python\n(.*?)^```", pages, re.DOTALL | re.MULTILINE)
+    assert len(examples) == 2
+    for example in examples:
+        assert re.match(r"\d{18}", python(example).stdout)

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     /// The generator does not own the current tick yet.
     NotReady,
     /// The current tick has no IDs left.
-    SequenceExhausted,
+    TickExhausted,
     /// The clock stepped back, or disagrees with the store's.
     Clock,
     /// The layout has no ticks left.

@@ -41,7 +41,7 @@ pub fn check(given: &Builder, findings: &mut Findings) -> Result<Option<Survey>,
     let now = Timestamp::now();
     let (layout, years) = (&survey.layout, years_left(&survey.layout, now));
     let lasts = format!("{} lasts until {}", layout_name(layout), layout.end());
-    match check_usable_at(&layout, now) {
+    match check_usable_at(layout, now) {
         Err(error) => findings.add("layout", Level::Fail, error),
         Ok(()) if years < 1.0 => findings.add(
             "layout",

@@ -1,6 +1,7 @@
 //! `inspect --file`: each row goes out as it came in, with cells added.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     io::{self, IsTerminal, Write},
     path::Path,
@@ -16,7 +17,7 @@ use super::{Args, Zone, json_line};
 use crate::{
     failure::Failure,
     output::{self, grouped},
-    table::{Cell, Row, Syntax, Table},
+    table::{Cell, Row, Syntax, Table, has_key},
 };
 
 const WRITE_SIZE: usize = 64 << 10;
@@ -158,7 +159,9 @@ impl<'a> Annotator<'a> {
     #[inline]
     fn add_cells(&self, row: &Row<'_>, out: &mut Vec<u8>) -> Option<Doubt> {
         let mut names = self.names.iter();
-        let mut add = |cell: Added<'_>| names.next().into_iter().for_each(|name| self.add(name, &cell, out));
+        let mut add = |cell: Added<'_>| {
+            names.next().into_iter().for_each(|name| self.add(&self.free_name(name, row), &cell, out))
+        };
         let empty_with_note = |note: &str, add: &mut dyn FnMut(Added<'_>)| {
             (1..self.names.len()).for_each(|_| add(Added::Nothing));
             add(if note.is_empty() { Added::Nothing } else { Added::Text(note) });
@@ -207,6 +210,17 @@ impl<'a> Annotator<'a> {
             }
         }
         found.doubt
+    }
+
+    /// A row of JSON may have a key that the first rows did not.
+    #[inline]
+    fn free_name<'n>(&self, name: &'n str, row: &Row<'_>) -> Cow<'n, str> {
+        let is_taken = |new: &str| has_key(row.raw, new) || new != name && self.names.iter().any(|ours| ours == new);
+        let mut name = Cow::Borrowed(name);
+        while self.delimiter.is_none() && is_taken(&name) {
+            name.to_mut().insert_str(0, "id_");
+        }
+        name
     }
 
     /// Every text here is ours, with no delimiter or quote in it, and starts with a letter or a digit.

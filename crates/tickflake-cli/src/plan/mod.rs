@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, default_value_t = 50, allow_negative_numbers = true, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     years: u32,
     /// Keep IDs exact as JavaScript numbers, so below 2^53
-    #[arg(long, visible_alias = "js")]
+    #[arg(long)]
     javascript: bool,
     /// The largest existing ID, which new ones must exceed
     #[arg(long, value_name = "ID", value_parser = |text: &str| Id::parse(text, Format::detect(text)))]

@@ -44,6 +44,14 @@ fn plain(value: &str) -> Cow<'_, str> {
     }
 }
 
+pub fn has_key(line: &[u8], key: &str) -> bool {
+    let mut is_found = false;
+    if memchr::memmem::find(line, key.as_bytes()).is_some() {
+        let _ = for_each_member(&String::from_utf8_lossy(line), |name, _| is_found |= name == key);
+    }
+    is_found
+}
+
 /// Empty if the line has no such member.
 pub fn find<'a>(line: &'a [u8], path: &[String]) -> Result<Cow<'a, str>, String> {
     let mut value = str::from_utf8(line).map_err(|_| "it is not UTF-8".to_owned())?;

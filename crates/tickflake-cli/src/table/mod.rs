@@ -15,6 +15,7 @@ use column::Column;
 use indicatif::ProgressBar;
 use input::Input;
 pub use input::is_stdin;
+pub use json::has_key;
 pub use records::Syntax;
 use records::{Record, Records};
 use rounding::Rounding;

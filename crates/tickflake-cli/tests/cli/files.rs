@@ -169,6 +169,9 @@ fn no_bad_row_passes_for_a_header_or_hides_in_a_quote() {
     }
     assert_eq!(times(format!("Channel:,{ID}\nid,Attribute10\n{ID},x\n"), "--column id").len(), 1);
     assert_eq!(inspect(format!("{{\"id\":{ID},\"worker\":{{\"name\":1}}}}"), "").json_lines()[0]["id_worker"], 19);
+    let late =
+        inspect(format!("{{\"id\":{ID}}}\n").repeat(400) + &format!("{{\"id\":{ID},\"worker\":1}}"), "").json_lines();
+    assert_eq!([&late[399]["worker"], &late[400]["worker"], &late[400]["id_worker"]], [19, 1, 19]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod audit;
 #[cfg(feature = "default")]
 mod client;
 mod clock_steps;
+mod default_directory;
 #[cfg(feature = "default")]
 mod deploy;
 #[cfg(feature = "default")]
@@ -14,6 +15,8 @@ mod files;
 mod init;
 mod issuing;
 mod kinds;
+#[cfg(feature = "default")]
+mod manual;
 mod plan;
 mod reading;
 mod sandbox;
@@ -25,3 +28,5 @@ mod settings;
 #[cfg(feature = "default")]
 mod sql;
 mod stopping;
+#[cfg(feature = "default")]
+mod surface;

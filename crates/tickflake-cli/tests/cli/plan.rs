@@ -20,7 +20,7 @@ fn every_proposal_meets_the_need_and_can_be_used() {
         ("--node-count 300 --restarts 2/s --rate 50000 --years 30", 660, 50_000, 30, 63),
         ("--nodes 5000 --rate 100 --years 200", 5000, 100, 200, 63),
         ("--nodes 40 --rate 2000 --years 40 --javascript", 40, 2000, 40, 53),
-        ("--nodes 100000 --rate 1 --years 20 --js", 100_000, 1, 20, 53),
+        ("--nodes 100000 --rate 1 --years 20 --javascript", 100_000, 1, 20, 53),
     ] {
         for layout in proposals(&sandbox, options) {
             assert!(layout.node_count() >= nodes && layout.bits() <= bits, "{layout}");
@@ -52,7 +52,7 @@ fn says_when_something_else_serves_better_or_nothing_fits() {
     assert_eq!(sandbox.run("plan --nodes 200 --rate 5000 --json").json_lines()[0]["advice"], Value::Array(Vec::new()));
     for (options, part) in [
         ("--nodes 100000 --rate 1000000 --years 100", "17 for the nodes"),
-        ("--js --above 9007199254740993", "already past 9007199254740991"),
+        ("--javascript --above 9007199254740993", "already past 9007199254740991"),
         ("--above 9223372036854775000", "too few IDs are left"),
     ] {
         let outcome = sandbox.run(&format!("plan {options}"));

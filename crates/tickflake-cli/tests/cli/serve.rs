@@ -184,6 +184,7 @@ fn listening_beyond_loopback_needs_a_token_and_a_store() {
     for (arguments, part) in [
         ("--listen 0.0.0.0:0", "--token-file, or --no-auth"),
         ("--listen [::]:0 --no-auth", "--store"),
+        ("--listen [::]:0 --no-auth --layout twitter --node datacenter=1", "--store"),
         ("--listen nowhere", "HOST:PORT"),
         ("--listen 127.0.0.1:0 --token-file empty", "no token"),
         ("--listen 127.0.0.1:0 --tls-cert empty", "--tls-key"),
@@ -192,6 +193,9 @@ fn listening_beyond_loopback_needs_a_token_and_a_store() {
         sandbox.run(&format!("serve {arguments}")).assert_fails(2, &[part]);
     }
     assert!(sandbox.stores_nothing());
+    // No host has this address (RFC 5737), so passing the check opens nothing.
+    let pinned = "serve --listen 192.0.2.1:7610 --no-auth --layout twitter --node datacenter=1,worker=2";
+    sandbox.run(pinned).assert_fails(1, &["cannot listen"]);
     let first = sandbox.serve("");
     sandbox.run(&format!("serve --listen {}", first.address())).assert_fails(1, &["cannot listen"]);
 }

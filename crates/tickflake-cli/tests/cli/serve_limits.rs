@@ -86,3 +86,32 @@ fn single_calls_are_served_while_a_large_batch_is_drawn() {
     batch.set_nonblocking(true).unwrap();
     assert!(batch.peek(&mut [0]).is_err());
 }
+
+#[test]
+fn http2_requests_under_way_are_capped_and_health_has_places_of_its_own() {
+    const WATCH: &str = "/grpc.health.v1.Health/Watch";
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+    };
+    // RFC 7541: POST and http from the static table, then the path and the content type as literals.
+    let head = [b"\x83\x86\x04\x1c", WATCH.as_bytes(), b"\x0f\x10\x10application/grpc"].concat();
+    let watches = (0..64).flat_map(|nth| [frame(1, 4, 2 * nth + 1, &head), frame(0, 1, 2 * nth + 1, &[0; 5])].concat());
+    let frames: Vec<u8> = frame(4, 0, 0, &[]).into_iter().chain(watches).collect();
+
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve("--idle-timeout 1h");
+    // Enough for the limit twice over, in case the requests below take a place at the wrong moment.
+    let mut open = [(); 128].map(|()| connect(&service, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"));
+    open.iter_mut().for_each(|stream| stream.write_all(&frames).unwrap());
+    let check = |is_refused: bool| {
+        let options = ["--http2-prior-knowledge", "-H", "content-type: application/grpc", "-X", "POST"];
+        eventually(|| {
+            let reply = try_curl(&format!("{}/grpc.health.v1.Health/Check", service.url), &options)?;
+            if reply.head.contains("limit%20of%204096") == is_refused { Ok(()) } else { Err(reply.head) }
+        })
+    };
+    check(true);
+    assert_eq!(curl(&service, "/v1/id", &["--http2-prior-knowledge"]).status, 200);
+    drop(open);
+    check(false);
+}

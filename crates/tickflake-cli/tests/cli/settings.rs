@@ -96,3 +96,16 @@ fn a_password_is_never_printed() {
         assert!(!outcome.stderr.contains("hunter2"), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_file_for_the_first_release_loads() {
+    let (sandbox, file) = (Sandbox::new(), include_str!("../snapshots/config.toml"));
+    sandbox.write("ids.toml", file);
+    let shown = &sandbox.run("layout --json --config ids.toml").json_lines()[0];
+    assert_eq!(shown["layout"], "time:41,datacenter:5,worker:5,sequence:12,epoch=2015-01-01,tick=2ms");
+
+    // Twelve digits are a number here, and not hex.
+    sandbox.write("ids.toml", file.replace("\nserver =", "\n#"));
+    let flake = sandbox.run("new --kind flake128 --format hex --config ids.toml");
+    assert_eq!(&flake.lines()[0][16..28], "00174876e800");
+}

@@ -5,6 +5,7 @@ mod durability;
 mod example;
 mod fleet;
 mod kubernetes;
+mod placement;
 mod postgres;
 mod security;
 mod tickets;
@@ -29,10 +30,11 @@ macro_rules! for_each_store {
             #[ignore = "needs a server"]
             fn keeps_the_contract_and_serves_a_fleet() {
                 let server = Server::start($kind);
+                placement::released_records_open(&server);
                 contract::check(&|| open(&server.url()));
                 fleet::replicas_need_only_the_url(&server.url());
                 fleet::shares_a_sequence(&server.url());
-fleet::works_inside_both_runtimes(&server);
+                fleet::works_inside_both_runtimes(&server);
                 fleet::a_holder_that_is_cut_off_is_replaced_and_recovers(&server);
                 fleet::a_dead_or_silent_store_is_a_prompt_error(&server);
             }

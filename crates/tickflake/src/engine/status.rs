@@ -87,7 +87,7 @@ impl Engine {
                      max_lead or max_wait",
                     layout.ids_per_tick()
                 );
-                Error::new(ErrorKind::SequenceExhausted, message).with_retry_after(duration(wait))
+                Error::new(ErrorKind::TickExhausted, message).with_retry_after(duration(wait))
             }
             Stall::NoWindow => match &self.protocol.journal.trouble {
                 Some(trouble) => trouble.error.clone(),

@@ -44,6 +44,7 @@ pub fn sync_directory(path: &Path) -> io::Result<()> {
     options.write(true).open(path)?.sync_all()
 }
 
+/// Starts a detached thread.
 pub fn spawn(name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     thread::Builder::new().name(name.to_string_lossy().into_owned()).spawn(work).map(drop)
 }

@@ -358,7 +358,7 @@ impl World {
                 };
                 let is_well = match outcome {
                     Ok(id) => is_true(id),
-                    Err(ref error) => error.kind() == ErrorKind::SequenceExhausted,
+                    Err(ref error) => error.kind() == ErrorKind::TickExhausted,
                 };
                 if self.now >= recovered_by && !(is_well && status.ready && status.nodes.len() == self.hold) {
                     return Err(format!("process {} did not recover: {outcome:?}, {status:?}", process.number));

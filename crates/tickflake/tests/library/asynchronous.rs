@@ -37,7 +37,7 @@ fn calls_wait_and_time_out_with_no_runtime() {
     assert_increasing(&ids);
 
     let frozen = builder.clock(TestClock::new()).max_wait(Duration::from_millis(30)).build().unwrap();
-    assert_error(block_on(frozen.fill_async(&mut ids)), ErrorKind::SequenceExhausted, &[]);
+    assert_error(block_on(frozen.fill_async(&mut ids)), ErrorKind::TickExhausted, &[]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -89,17 +89,17 @@ fn a_slewing_clock_is_followed_and_is_no_fault() {
 fn on_a_frozen_clock_the_4097th_id_fails_by_its_deadline_or_is_borrowed() {
     let generator = in_memory(&TestClock::new()).build().unwrap();
     take(&generator, 4096);
-    let error = assert_error(generator.try_next_id(), ErrorKind::SequenceExhausted, &["4096"]);
+    let error = assert_error(generator.try_next_id(), ErrorKind::TickExhausted, &["4096"]);
     assert_eq!(error.retry_after(), Some(Duration::from_millis(1)));
     let start = Instant::now();
-    assert_error(generator.next_id(), ErrorKind::SequenceExhausted, &["max_lead"]);
+    assert_error(generator.next_id(), ErrorKind::TickExhausted, &["max_lead"]);
     assert!((SHORT_WAIT..PATIENT).contains(&start.elapsed()));
     assert!(generator.status().ready);
 
     let borrower = in_memory(&TestClock::new()).max_lead(Duration::from_millis(2)).build().unwrap();
     assert_increasing(&take(&borrower, 3 * 4096));
     assert_eq!(borrower.status().clock_lead, Duration::from_millis(2));
-    assert_error(borrower.next_id(), ErrorKind::SequenceExhausted, &[]);
+    assert_error(borrower.next_id(), ErrorKind::TickExhausted, &[]);
 }
 
 #[test]

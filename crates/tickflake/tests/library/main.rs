@@ -15,7 +15,7 @@ mod sequences;
 mod serde_form;
 #[cfg(feature = "sqlx")]
 mod sqlx_form;
-
+mod stored_formats;
 mod text_forms;
 #[cfg(feature = "wide")]
 mod wide_ids;

@@ -167,3 +167,13 @@ fn a_flake_needs_a_worker_that_fits_and_that_something_guards() {
     assert_error(wiped.build_wide(Flake128), ErrorKind::NotReady, &["fenced"]);
     Fleet::initialised(Generator::builder()).1.flake_worker(1).build_wide(Flake128).unwrap().next_id().unwrap();
 }
+
+#[test]
+fn a_fence_covers_a_flakes_window_whatever_it_asks_for() {
+    let clock = TestClock::new();
+    let (store, builder) = Fleet::initialised(Generator::builder().clock(clock.clone()).window(Duration::from_secs(1)));
+    let greedy = builder.clock(clock).flake_worker(1).window(Duration::from_secs(3600));
+    let _running = greedy.build_wide(Flake128).unwrap();
+    let held = Generator::builder().store(store).namespace("flake128-000000000001").survey().unwrap();
+    assert!(held.nodes[0].until <= time("2026-01-01T00:00:01.001Z"), "{held:?}");
+}
