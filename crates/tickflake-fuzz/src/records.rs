@@ -1,4 +1,4 @@
-//! The input's first three lines are a namespace's record, a node's and a sequence's.
+//! The input's first four lines are a namespace's record, a node's, a sequence's and a fence's.
 //!
 //! Whatever they hold, nothing is issued below a stored bound, and a newer format is left alone.
 
@@ -10,7 +10,7 @@ use std::{
 use serde_json::Value;
 use tickflake::{Builder, Clock, Entry, Id, Key, Memory, Result, Scope, Store, Swap};
 
-const KEYS: [Key<'_>; 3] = [key("namespace"), key("node-0"), key("sequence-orders")];
+const KEYS: [Key<'_>; 4] = [key("namespace"), key("node-0"), key("sequence-orders"), key("fence")];
 
 const fn key(name: &str) -> Key<'_> {
     Key::new("default", name)

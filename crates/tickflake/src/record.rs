@@ -1,4 +1,4 @@
-//! What is stored: one record per namespace, node number and sequence, each a line of JSON.
+//! What is stored. Each record is a line of JSON, and another set of keys needs another format number.
 
 use std::{fmt, ops::RangeInclusive, time::Duration};
 
@@ -9,6 +9,7 @@ use crate::{Entry, Error, ErrorKind, Layout, Result, Timestamp};
 const FORMAT: u32 = 1;
 
 pub(crate) const NAMESPACE_RECORD: &str = "namespace";
+pub(crate) const FENCE_RECORD: &str = "fence";
 
 /// What all the generators of a namespace must agree on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub(crate) struct NamespaceRecord {
     /// Set by `fence`. From then on, a missing sequence may be a lost one.
     pub fenced: bool,
     /// Where the search for a free node number starts, on a store that covers one host.
-    pub search_from: u64,
+    pub first_node: u64,
     pub nonce: Nonce,
 }
 
@@ -63,6 +64,13 @@ pub(crate) struct SequenceRecord {
     pub nonce: Nonce,
 }
 
+/// The latest fence of any namespace that is named after its layout, for sequences and flakes to see.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FenceRecord {
+    pub resumes_ms: i64,
+    pub nonce: Nonce,
+}
+
 /// For people to read. A name grants nothing, and need not be unique.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Holder {
@@ -91,6 +99,12 @@ impl NodeRecord {
 
     pub fn written(&self) -> Timestamp {
         Timestamp::from_unix_ms(self.written_ms)
+    }
+}
+
+impl FenceRecord {
+    pub fn resumes(&self) -> Timestamp {
+        Timestamp::from_unix_ms(self.resumes_ms)
     }
 }
 
@@ -154,6 +168,10 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
 
 impl Record for NodeRecord {
     const FIX: &str = "run `tickflake fence` with the same settings, which replaces it safely";
+}
+
+impl Record for FenceRecord {
+    const FIX: &str = "run `tickflake fence` with no --store, which replaces it safely";
 }
 
 impl Record for NamespaceRecord {

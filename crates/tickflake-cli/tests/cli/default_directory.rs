@@ -34,10 +34,26 @@ fn giving_its_url_cannot_start_a_second_namespace_for_one_layout() {
 }
 
 #[test]
-fn a_fence_reaches_its_sequences() {
+fn an_unreadable_twin_is_not_taken_for_an_absent_one() {
     let sandbox = Sandbox::new();
-    sandbox.run("new").ids();
-    sandbox.run("sequence orders").ids();
-    sandbox.run("fence").assert_says(&["does not cover sequence orders"]);
-    sandbox.run("sequence invoices").assert_fails(1, &["has lost records before"]);
+    sandbox.run(&format!("new --store {}", url(&sandbox))).ids();
+    sandbox.write("tickflake/default/namespace.json", "{");
+    sandbox.run("new").assert_fails(1, &["default/namespace.json is damaged"]);
+}
+
+#[test]
+fn sequences_and_fences_are_the_same_however_it_is_reached() {
+    let ways = ["", "--layout twitter", "--store URL", "--store URL --namespace n10s12-1ms-e1577836800000"];
+    for fenced_by in ways {
+        let sandbox = Sandbox::new();
+        let run = |command: &str, way: &str| sandbox.run(&format!("{command} {}", way.replace("URL", &url(&sandbox))));
+        assert_eq!(ways.map(|way| run("sequence orders", way).ids()[0]), [1, 2, 3, 4]);
+        run("init --window 1h", fenced_by).lines();
+        run("fence", fenced_by).assert_says(&["does not cover sequence orders"]);
+        fs::remove_file(sandbox.path("tickflake/default/sequence-orders.json")).unwrap();
+        for way in ways {
+            run("sequence orders", way).assert_fails(1, &["has lost records before"]);
+            run("new --kind flake128 --flake-worker 1", way).assert_fails(75, &["fenced"]);
+        }
+    }
 }

@@ -53,7 +53,7 @@ impl Plan {
         })?;
 
         let shared = scope == Scope::Network;
-        let (mut first_node, mut warning) = ((!shared).then_some(record.search_from), None);
+        let (mut first_node, mut warning) = ((!shared).then_some(record.first_node), None);
         if let Some(source) = settings.node_from {
             if let Some(node) = settings.node {
                 return Err(Error::invalid(format!("node {node} and node_from are both set; drop one of them")));

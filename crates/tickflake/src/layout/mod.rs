@@ -292,6 +292,16 @@ impl Layout {
         format!("{bits}-{}ms-e{}", self.tick_ms, self.epoch.unix_ms())
     }
 
+    pub(crate) fn is_signature(name: &str) -> bool {
+        let parts = name.split_once("ms-e").and_then(|(front, epoch)| Some((front.split_once('-')?, epoch)));
+        parts.is_some_and(|((bits, tick), epoch)| {
+            let is_run = |width: &str| width.parse::<u8>().is_ok();
+            let has_runs =
+                bits.strip_prefix(['s', 'h', 'n']).is_some_and(|bits| bits.split(['s', 'h', 'n']).all(is_run));
+            has_runs && tick.parse::<u64>().is_ok() && epoch.parse::<i64>().is_ok()
+        })
+    }
+
     pub(crate) fn makes_the_same_ids(&self, other: &Self) -> bool {
         self == other || self.signature() == other.signature()
     }

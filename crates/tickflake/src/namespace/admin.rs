@@ -119,6 +119,8 @@ impl Namespace {
             record.nonce = Nonce::new(host.random());
             Ok((record.clone(), record))
         })?;
+        let resumes = record.layout.time_of(record.floor);
+        self.pass_on_fence(resumes, host)?;
         for (node, entry) in damaged {
             let (holder, nonce) = (host.holder(), Nonce::new(host.random()));
             let value = NodeRecord { bound: record.floor, holder, written_ms: host.now().unix_ms(), nonce }.to_json();
@@ -132,11 +134,11 @@ impl Namespace {
                 return Err(Error::new(ErrorKind::Corrupt, message));
             }
         }
-        let records = self.store.list(&self.name_for_sequences, deadline()).unwrap_or_default();
+        let records = self.store.list(&self.for_any_layout().name, deadline()).unwrap_or_default();
         for sequence in records.iter().filter_map(|(name, _)| SequenceRecord::sequence_named(name)) {
             tracing::warn!("a fence does not cover sequence {sequence}; run `tickflake sequence {sequence} --above N`");
         }
-        Ok(record.layout.time_of(record.floor))
+        Ok(resumes)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A namespace as a whole: reading its record, changing it, and joining it.
 
 mod admin;
+mod by_layout;
 mod survey;
 
 use std::{
@@ -28,15 +29,13 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Namespace {
     store: Arc<dyn Store>,
     name: String,
-    /// Sequences have no layout, so in the default directory they are not under a layout's name.
-    name_for_sequences: String,
     in_default_directory: bool,
 }
 
 impl Namespace {
     pub fn open(settings: &Builder) -> Result<Self> {
         let name = check_name(settings.namespace.as_deref().unwrap_or(DEFAULT_NAME))?;
-        let (store, own_name): (Arc<dyn Store>, _) = match &settings.store {
+        let (store, name): (Arc<dyn Store>, _) = match &settings.store {
             Some(choice) => (choice.open()?, name.to_owned()),
             None if settings.has_unread_file => {
                 return Err(Error::invalid(
@@ -48,12 +47,7 @@ impl Namespace {
             }
             None => (Arc::new(Directory::for_this_user()?), name.to_owned()),
         };
-        let in_default_directory = settings.store.is_none();
-        Ok(Self { store, name: own_name, name_for_sequences: name.to_owned(), in_default_directory })
-    }
-
-    pub fn name_for_sequences(&self) -> &str {
-        &self.name_for_sequences
+        Ok(Self { store, name, in_default_directory: settings.store.is_none() })
     }
 
     pub fn store(&self) -> Arc<dyn Store> {
@@ -166,36 +160,10 @@ impl Namespace {
             horizon: 0,
             fenced: false,
             // Two hosts that were wrongly left on their defaults then seldom meet.
-            search_from: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
+            first_node: if self.in_default_directory { host.random() % layout.node_count() } else { 0 },
             nonce: Nonce::new(0),
             layout,
         })
-    }
-
-    /// The default directory has one name for a layout's namespace when it is given by its URL, and
-    /// another when it is not. To its user they are the same, so only one of them may exist.
-    fn check_no_twin(&self, layout: &Layout) -> Result<()> {
-        let signature = layout.signature();
-        let twin = match (self.store.scope(), self.name.as_str()) {
-            (Scope::Host, DEFAULT_NAME) => signature.as_str(),
-            (Scope::Host, name) if name == signature => DEFAULT_NAME,
-            _ => return Ok(()),
-        };
-        let entry = self.store.get(Key { namespace: twin, name: NAMESPACE_RECORD }, deadline())?;
-        let has_this_layout = |entry: Entry| {
-            twin == signature
-                || NamespaceRecord::parse(&entry, String::new)
-                    .is_ok_and(|record| record.layout.makes_the_same_ids(layout))
-        };
-        if !entry.is_some_and(has_this_layout) {
-            return Ok(());
-        }
-        let (name, store) = (&self.name, &self.store);
-        let message = format!(
-            "namespace {twin} in {store} has this layout, and namespace {name} would repeat its IDs; give \
-             --store {store} --namespace {twin}"
-        );
-        Err(Error::new(ErrorKind::Namespace, message))
     }
 
     fn node_entries(&self) -> Result<Vec<(u64, Entry)>> {

@@ -21,7 +21,7 @@ use std::{
 pub(crate) use batch::write_run;
 pub(crate) use file_url::{path_in_url, url_of};
 pub use native::spawn;
-pub(crate) use native::{coarse_clock, fork_generation, sync_directory, wiped_on_fork};
+pub(crate) use native::{coarse_clock, fork_generation, rename, sync_directory, wiped_on_fork};
 pub use per_process::PerProcess;
 pub(crate) use pool::{Lease, Pool};
 #[cfg(feature = "wide")]

@@ -44,6 +44,19 @@ pub fn sync_directory(path: &Path) -> io::Result<()> {
     options.write(true).open(path)?.sync_all()
 }
 
+/// Some file systems refuse while another process has the old file open, as a reader does for a moment.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let give_up = Instant::now() + Duration::from_secs(1);
+    loop {
+        match std::fs::rename(from, to) {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied && Instant::now() < give_up => {
+                thread::sleep(Duration::from_millis(1));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 /// Starts a detached thread.
 pub fn spawn(name: &'static CStr, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     thread::Builder::new().name(name.to_string_lossy().into_owned()).spawn(work).map(drop)

@@ -1,3 +1,4 @@
+pub use std::fs::rename;
 use std::{
     ffi::{CStr, c_void},
     fs::File,

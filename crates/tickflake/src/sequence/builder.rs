@@ -78,7 +78,7 @@ impl SequenceBuilder {
     /// Opens the sequence. It reserves nothing yet.
     pub fn build(&self) -> Result<Sequence> {
         let (namespace, place, max_wait) = self.check()?;
-        let was_fenced = namespace.read_if_required()?.is_some_and(|record| record.fenced);
+        let was_fenced = namespace.fence_end(namespace.read_if_required()?.as_ref())?.is_some();
         let record = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| match entry {
             Some(entry) => Ok((self.agree_with(place.parse(entry)?)?, false)),
             None => self.check_may_create(&namespace, was_fenced).and_then(|()| Ok((self.new_record()?, true))),
@@ -108,7 +108,7 @@ impl SequenceBuilder {
     pub fn raise(&self, above: Id) -> Result<Id> {
         let (namespace, place, max_wait) = self.check()?;
         let least = in_range("above", above.as_u64(), 0, LARGEST - 1)? + 1;
-        let was_fenced = namespace.read_if_required()?.is_some_and(|record| record.fenced);
+        let was_fenced = namespace.fence_end(namespace.read_if_required()?.as_ref())?.is_some();
         let raised = place.change(Instant::now() + max_wait.max(DEFAULT_WAIT), |entry| {
             let record = match entry.map(|entry| (place.parse(entry), record::is_from_newer_version(entry))) {
                 Some((Ok(record), _)) => self.agree_with(record)?,
@@ -146,8 +146,8 @@ impl SequenceBuilder {
         if self.create {
             refuse_default_directory(&self.settings, "would count from the same start", "")?;
         }
-        let namespace = Namespace::open(&self.settings)?;
-        let place = Place::new(namespace.store(), namespace.name_for_sequences(), &self.name);
+        let namespace = Namespace::open(&self.settings)?.for_any_layout();
+        let place = Place::new(namespace.store(), namespace.name(), &self.name);
         Ok((namespace, place, max_wait))
     }
 

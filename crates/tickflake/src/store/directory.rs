@@ -141,7 +141,7 @@ fn replace(folder: &Path, path: &Path, value: &str) -> io::Result<()> {
     draft.write_all(value.as_bytes())?;
     draft.sync_data()?;
     drop(draft);
-    fs::rename(&draft_path, path)?;
+    platform::rename(&draft_path, path)?;
     platform::sync_directory(folder)
 }
 

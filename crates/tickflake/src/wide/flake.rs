@@ -21,7 +21,7 @@ pub(super) struct Flake {
 
 impl Flake {
     pub fn start(settings: &Builder) -> Result<Self> {
-        let home = Namespace::open(settings)?;
+        let home = Namespace::open(settings)?.for_any_layout();
         let (scope, now) = (home.store().scope(), System::new(settings.clock.clone())?.now());
         let worker = choose_worker(settings, scope)?;
         let guard = Builder {
@@ -41,8 +41,8 @@ impl Flake {
 
         // The namespace that `init` made vouches that the store was not wiped.
         let (vouching, stored) = (home.read_if_required()?, Namespace::open(&guard)?.read(&guard)?);
+        check_fence(home.fence_end(vouching.as_ref())?, now)?;
         if let Some(record) = &vouching {
-            check_fence(record.fenced.then(|| record.layout.time_of(record.floor)), now)?;
             // Its fence covers only windows within its own caps.
             let caps = guard.caps(stored.as_ref().map_or(record.caps, |(_, own)| own.caps))?;
             guard = guard.window(caps.window.min(record.caps.window)).max_skew(caps.max_skew.min(record.caps.max_skew));

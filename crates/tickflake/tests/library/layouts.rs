@@ -68,7 +68,8 @@ proptest! {
     fn times_read_back(unix_ms in -62_167_219_200_000_i64..253_370_764_800_000) {
         let time = Timestamp::from_unix_ms(unix_ms);
         prop_assert_eq!(time.to_string().parse::<Timestamp>().unwrap(), time);
-        prop_assert_eq!(Timestamp::from(time.to_system_time().unwrap()), time);
+        // On Windows, system times start in 1601.
+        prop_assert!(time.to_system_time().map_or(cfg!(windows) && unix_ms < 0, |system| Timestamp::from(system) == time));
     }
 }
 

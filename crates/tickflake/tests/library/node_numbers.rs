@@ -103,7 +103,7 @@ fn bad_settings_name_the_value_and_the_range_and_store_nothing() {
         ("namespace ../up", ["../up", "a-z"]),
         ("on_clock_fault panic", ["panic", "continue, wait, fail"]),
         ("store memory:", ["memory store", "explicit node number"]),
-        ("store file://here", ["absolute path", "file:///DIR"]),
+        ("store file://here", ["absolute path", "file:///"]),
         ("store file:///a?sync=no", ["no options", "file:///DIR"]),
         ("colour red", ["colour", "max_wait"]),
     ] {

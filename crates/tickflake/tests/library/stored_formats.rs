@@ -8,6 +8,7 @@ use tickflake::{Builder, ErrorKind, Id};
 
 use crate::fixtures::*;
 
+const BY_LAYOUT: &str = "n10s12-1ms-e1577836800000";
 /// Just before the records of namespace `default` were written.
 const THEN: &str = "2026-12-25T19:06:56.261Z";
 
@@ -61,10 +62,11 @@ fn a_sequence_goes_on_and_a_lost_one_stays_stopped() {
 
 #[cfg(feature = "wide")]
 #[test]
-fn a_flake_worker_finds_its_last_run() {
+fn a_flake_worker_finds_the_fence_and_its_last_run() {
     let (_folder, builder, clock) = released();
-    clock.step(7_200_000);
     let worker = builder.flake_worker(0x109a_dd5e_0e8f).max_downtime(Duration::from_secs(3600));
+    assert_error(worker.build_wide(tickflake::WideKind::Flake128), ErrorKind::NotReady, &["2026-12-25T19:28:29.411Z"]);
+    clock.step(7_200_000);
     assert_error(worker.build_wide(tickflake::WideKind::Flake128), ErrorKind::Clock, &["2026-12-25T19:06:56.297Z"]);
 }
 
@@ -79,7 +81,8 @@ fn records_are_written_with_the_keys_of_their_format() {
             .collect()
     };
     let (folder, builder) = on_directory();
-    drop((builder.build().unwrap(), builder.sequence("orders").build().unwrap()));
+    let builder = builder.namespace(BY_LAYOUT);
+    drop((builder.build().unwrap(), builder.sequence("orders").build().unwrap(), builder.fence().unwrap()));
     assert_eq!(shapes(folder.path()), shapes(released().0.path()));
 }
 
@@ -98,6 +101,7 @@ fn a_newer_format_is_refused_and_left_untouched() {
         ("namespace", &[build, survey, init, update, fence, recover, count, raise][..]),
         ("node-0", &[build, survey, fence, recover]),
         ("sequence-orders", &[count, raise]),
+        ("fence", &[count, raise]),
     ] {
         let (folder, builder, _) = released();
         let path = folder.path().join(format!("default/{name}.json"));
@@ -111,4 +115,13 @@ fn a_newer_format_is_refused_and_left_untouched() {
             }
         }
     }
+}
+
+#[test]
+fn a_fence_does_not_replace_the_mark_of_a_newer_one() {
+    let (folder, builder, _) = released();
+    let (path, newer) = (folder.path().join("default/fence.json"), r#"{"format":2}"#);
+    fs::write(&path, newer).unwrap();
+    assert_error(builder.namespace(BY_LAYOUT).fence(), ErrorKind::Corrupt, &["format 2"]);
+    assert_eq!(fs::read_to_string(path).unwrap(), newer);
 }

@@ -1,0 +1,66 @@
+//! The default directory names a namespace after its layout, where the same directory given by its
+//! URL says `default`. To its user they are one namespace, so they must never repeat each other's IDs.
+
+use super::{DEFAULT_NAME, Namespace, deadline};
+use crate::{
+    Error, ErrorKind, Key, Layout, Result, Scope, Swap, Timestamp,
+    generator::Host,
+    record::{FENCE_RECORD, FenceRecord, NAMESPACE_RECORD, NamespaceRecord, Nonce, Record, is_from_newer_version},
+};
+
+impl Namespace {
+    /// Where sequences and flakes belong, since they have nothing to do with the layout.
+    pub fn for_any_layout(&self) -> Self {
+        let is_by_layout = self.store.scope() == Scope::Host && Layout::is_signature(&self.name);
+        let name = if is_by_layout { DEFAULT_NAME } else { &self.name }.to_owned();
+        Self { store: self.store(), name, ..*self }
+    }
+
+    /// Fails if this layout has a namespace under its other name.
+    pub(super) fn check_no_twin(&self, layout: &Layout) -> Result<()> {
+        let (name, store, signature) = (&self.name, &self.store, layout.signature());
+        let twin = match store.scope() {
+            Scope::Host if name == DEFAULT_NAME => &signature,
+            Scope::Host if *name == signature => DEFAULT_NAME,
+            _ => return Ok(()),
+        };
+        let key = Key::new(twin, NAMESPACE_RECORD);
+        let Some(entry) = store.get(key, deadline())? else { return Ok(()) };
+        if !NamespaceRecord::parse(&entry, || store.locate(key))?.layout.makes_the_same_ids(layout) {
+            return Ok(());
+        }
+        let message = format!(
+            "namespace {twin} in {store} has this layout, and namespace {name} would repeat its IDs; give \
+             --store {store} --namespace {twin}"
+        );
+        Err(Error::new(ErrorKind::Namespace, message))
+    }
+
+    /// When issuing resumes or resumed, if there was ever a fence here. `own` is this namespace's record.
+    pub fn fence_end(&self, own: Option<&NamespaceRecord>) -> Result<Option<Timestamp>> {
+        let (own, key) = (own.filter(|record| record.fenced), self.key(FENCE_RECORD));
+        let passed_on = if self.store.scope() == Scope::Host { self.store.get(key, deadline())? } else { None };
+        let passed_on = passed_on.map(|entry| FenceRecord::parse(&entry, || self.store.locate(key))).transpose()?;
+        Ok(own.map(|record| record.layout.time_of(record.floor)).max(passed_on.map(|fence| fence.resumes())))
+    }
+
+    /// Tells sequences and flakes of a fence, if they do not read this namespace's record.
+    pub(super) fn pass_on_fence(&self, resumes: Timestamp, host: &dyn Host) -> Result<()> {
+        let common = self.for_any_layout();
+        if common.name == self.name {
+            return Ok(());
+        }
+        let (store, key) = (&self.store, common.key(FENCE_RECORD));
+        let entry = store.get(key, deadline())?;
+        let earlier = match entry.as_ref().map(|entry| (FenceRecord::parse(entry, || store.locate(key)), entry)) {
+            Some((Ok(earlier), _)) => earlier.resumes(),
+            Some((Err(newer), entry)) if is_from_newer_version(entry) => return Err(newer),
+            _ => resumes,
+        };
+        let record = FenceRecord { resumes_ms: resumes.max(earlier).unix_ms(), nonce: Nonce::new(host.random()) };
+        match store.swap(key, entry.as_ref(), &record.to_json(), deadline())? {
+            Swap::Stored(_) => Ok(()),
+            _ => Err(Error::new(ErrorKind::Store, format!("{} is being written; fence again", store.locate(key)))),
+        }
+    }
+}
