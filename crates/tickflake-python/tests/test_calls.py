@@ -3,6 +3,7 @@ import asyncio
 import ctypes
 import json
 import pickle
+import platform
 import re
 import uuid
 from datetime import UTC, date, datetime, timedelta
@@ -194,3 +195,13 @@ def test_the_manuals_examples_run():
     assert len(examples) == 2
     for example in examples:
         assert re.match(r"\d{18}", python(example).stdout)
+
+
+def test_what_the_first_release_pickled_loads(tmp_path):
+    # Protocol 0 is text, so the directory and its host could be replaced by placeholders.
+    text = Path(__file__).with_name("released.pickle").read_text()
+    text = text.replace("STORE", (tmp_path / "store").as_uri()).replace(" on HOST", f" on {platform.node()}")
+    shard, orders, ulids, twitter, decoded, status, default = pickle.loads(text.encode())
+    assert tickflake.Layout("instagram").decode(shard.next_id()).fields["shard"] == 7
+    assert (orders.next_id(), len(ulids.next_id()), twitter.decode(TWEET)) == (1000, 26, decoded)
+    assert (status.nodes, status.windows_granted, default) == ([0], 1, tickflake.next_id)
