@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Entry, Error, ErrorKind, Layout, Result, Timestamp};
 
-const FORMAT: u32 = 1;
+const FORMAT: u64 = 1;
 
 pub(crate) const NAMESPACE_RECORD: &str = "namespace";
 pub(crate) const FENCE_RECORD: &str = "fence";
@@ -133,7 +133,7 @@ impl fmt::Display for Holder {
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
-    format: u32,
+    format: u64,
     #[serde(flatten)]
     record: T,
 }
@@ -193,10 +193,10 @@ pub(crate) fn is_from_newer_version(entry: &Entry) -> bool {
     format_of(entry).is_some_and(|format| format > FORMAT)
 }
 
-fn format_of(entry: &Entry) -> Option<u32> {
+fn format_of(entry: &Entry) -> Option<u64> {
     #[derive(Deserialize)]
     struct Header {
-        format: u32,
+        format: u64,
     }
     serde_json::from_str::<Header>(&entry.value).ok().map(|header| header.format)
 }
