@@ -1,6 +1,7 @@
 //! Which bits of an ID hold what.
 
 mod decode;
+mod signature;
 mod text;
 
 use std::time::Duration;
@@ -276,34 +277,6 @@ impl Layout {
 
     pub(crate) fn tick_nanos(&self) -> Nanos {
         Nanos::from(self.tick_ms) * NANOS_PER_MS
-    }
-
-    /// A name that two layouts share exactly when they make the same ID from the same time, node
-    /// number, shard and sequence. Field names and the time field's width play no part.
-    pub(crate) fn signature(&self) -> String {
-        let role = |field: &Field| match field.name() {
-            SEQUENCE => 's',
-            SHARD => 'h',
-            _ => 'n',
-        };
-        let runs = self.fields[1..].chunk_by(|a, b| role(a) == role(b));
-        let bits: String =
-            runs.map(|run| format!("{}{}", role(&run[0]), run.iter().map(Field::bits).sum::<u32>())).collect();
-        format!("{bits}-{}ms-e{}", self.tick_ms, self.epoch.unix_ms())
-    }
-
-    pub(crate) fn is_signature(name: &str) -> bool {
-        let parts = name.split_once("ms-e").and_then(|(front, epoch)| Some((front.split_once('-')?, epoch)));
-        parts.is_some_and(|((bits, tick), epoch)| {
-            let is_run = |width: &str| width.parse::<u8>().is_ok();
-            let has_runs =
-                bits.strip_prefix(['s', 'h', 'n']).is_some_and(|bits| bits.split(['s', 'h', 'n']).all(is_run));
-            has_runs && tick.parse::<u64>().is_ok() && epoch.parse::<i64>().is_ok()
-        })
-    }
-
-    pub(crate) fn makes_the_same_ids(&self, other: &Self) -> bool {
-        self == other || self.signature() == other.signature()
     }
 
     pub(crate) fn unknown_field(&self, name: &str, allowed: impl Fn(&Field) -> bool) -> Error {
