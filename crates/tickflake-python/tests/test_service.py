@@ -99,7 +99,7 @@ def test_schemathesis_finds_nothing_against_the_spec(serve, tmp_path):
     (tmp_path / "key").write_text("5f" * 32)
     (tmp_path / "tokens").write_text("secret")
     command("sequence", "orders", "-n", "0")
-    url = serve("--token-file=tokens", "--key-file=key", "--worker=1", "--hold=32")
+    url = serve("--token-file=tokens", "--key-file=key", "--flake-worker=1", "--hold=32")
     # A schema cannot say which strings are IDs.
     (tmp_path / "schemathesis.toml").write_text("""
 [[operations]]
