@@ -19,7 +19,9 @@ use crate::{
 
 /// Values fit a signed BIGINT.
 pub(super) const LARGEST: u64 = i64::MAX as u64;
-const LONGEST_PAUSE_MICROS: u64 = 20_000;
+/// Pauses grow to a fiftieth of the time left, within these bounds. Long ones keep a crowd of writers
+/// from using up the CPU, and short ones favour whoever is nearest to its deadline.
+const LONGEST_PAUSE: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(200));
 
 #[derive(Clone)]
 pub(super) struct Place {
@@ -75,19 +77,20 @@ impl Place {
 
     /// Repeats `attempt` for as long as it loses races.
     fn until_settled<T>(&self, deadline: Instant, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-        let mut pause_micros = 100;
+        let mut longest = Duration::from_micros(100);
         loop {
             if let Some(outcome) = attempt()? {
                 return Ok(outcome);
             }
-            let pause = Duration::from_micros(fresh_random() % pause_micros);
+            let pause = Duration::from_micros(fresh_random() % longest.as_micros() as u64);
             if Instant::now() + pause >= deadline {
                 let place = self.store.locate(self.key());
                 let message = format!("{place} stays busy; use larger blocks, or raise max_wait");
                 return Err(Error::new(ErrorKind::Store, message).with_retry_after(Duration::from_secs(1)));
             }
             thread::sleep(pause);
-            pause_micros = (pause_micros * 2).min(LONGEST_PAUSE_MICROS);
+            let left = deadline.saturating_duration_since(Instant::now());
+            longest = (longest * 2).min((left / 50).clamp(LONGEST_PAUSE.0, LONGEST_PAUSE.1));
         }
     }
 

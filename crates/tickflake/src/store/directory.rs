@@ -15,7 +15,8 @@ use crate::{
 
 /// A lock held for longer than this probably belongs to a stopped process.
 const LOCK_WAIT: Duration = Duration::from_millis(50);
-const LOCK_POLL: Duration = Duration::from_micros(500);
+/// It doubles each time, or a crowd of waiters would keep the lock's holder off the CPU.
+const FIRST_LOCK_POLL: Duration = Duration::from_micros(500);
 const MAX_RECORD_BYTES: u64 = 64 * 1024;
 
 /// A store in a local directory, safe across processes and power loss. It covers one host.
@@ -103,7 +104,7 @@ impl Store for Directory {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound && expected.is_some() => return Ok(Swap::Conflict),
             lock => lock.map_err(|cause| failure("write", &lock_path, &cause))?,
         };
-        let give_up = deadline.min(Instant::now() + LOCK_WAIT);
+        let (give_up, mut pause) = (deadline.min(Instant::now() + LOCK_WAIT), FIRST_LOCK_POLL);
         loop {
             let locked = lock.try_lock().map_err(|cause| failure("lock", &lock_path, &cause))?;
             if read(&path)?.as_ref() != expected {
@@ -113,10 +114,12 @@ impl Store for Directory {
                 replace(&folder, &path, value).map_err(|cause| failure("write", &path, &cause))?;
                 return Ok(Swap::Stored(Entry::unversioned(value)));
             }
-            if Instant::now() >= give_up {
+            let left = give_up.saturating_duration_since(Instant::now());
+            if left.is_zero() {
                 return Ok(Swap::Busy);
             }
-            thread::sleep(LOCK_POLL);
+            thread::sleep(pause.min(left));
+            pause *= 2;
         }
     }
 

@@ -1,6 +1,9 @@
 use std::{
     fmt, fs,
-    sync::{Arc, Mutex, atomic::Ordering::SeqCst},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering::SeqCst},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -257,4 +260,50 @@ fn nothing_repeats_under_stale_reads_lost_replies_late_writes_and_restarts() {
     });
     assert_eq!(ids.len(), 33_600);
     assert_distinct(ids);
+}
+
+/// Every write loses its race until `calm_at`.
+struct Crowded {
+    records: Memory,
+    calm_at: Instant,
+    races_lost: AtomicU32,
+}
+
+impl fmt::Display for Crowded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("crowded:")
+    }
+}
+
+impl Store for Crowded {
+    fn scope(&self) -> Scope {
+        Scope::Host
+    }
+
+    fn get(&self, key: Key<'_>, deadline: Instant) -> Result<Option<Entry>> {
+        self.records.get(key, deadline)
+    }
+
+    fn list(&self, namespace: &str, deadline: Instant) -> Result<Vec<(String, Entry)>> {
+        self.records.list(namespace, deadline)
+    }
+
+    fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
+        if Instant::now() >= self.calm_at {
+            return self.records.swap(key, expected, value, deadline);
+        }
+        self.races_lost.fetch_add(1, SeqCst);
+        Ok(Swap::Conflict)
+    }
+}
+
+#[test]
+fn a_writer_that_keeps_losing_backs_off_far_enough_for_a_crowd() {
+    let calm_at = Instant::now() + Duration::from_secs(3);
+    let store = Arc::new(Crowded { records: Memory::new(), calm_at, races_lost: AtomicU32::new(0) });
+    let orders = Generator::builder().store(store.clone()).max_wait(PATIENT).sequence("orders").build().unwrap();
+    assert_eq!(values(&orders, 1), [1]);
+    // About 40 are expected, and a slow machine makes fewer.
+    let races_lost = store.races_lost.load(SeqCst);
+    assert!((1..100).contains(&races_lost), "{races_lost}");
 }
