@@ -1,7 +1,7 @@
 use std::{
     fmt, fs,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU32, Ordering::SeqCst},
     },
     thread,
@@ -262,10 +262,11 @@ fn nothing_repeats_under_stale_reads_lost_replies_late_writes_and_restarts() {
     assert_distinct(ids);
 }
 
-/// Every write loses its race until `calm_at`.
+/// Every write loses its race, for three seconds from the first.
+#[derive(Default)]
 struct Crowded {
     records: Memory,
-    calm_at: Instant,
+    first_write: OnceLock<Instant>,
     races_lost: AtomicU32,
 }
 
@@ -289,7 +290,7 @@ impl Store for Crowded {
     }
 
     fn swap(&self, key: Key<'_>, expected: Option<&Entry>, value: &str, deadline: Instant) -> Result<Swap> {
-        if Instant::now() >= self.calm_at {
+        if self.first_write.get_or_init(Instant::now).elapsed() >= Duration::from_secs(3) {
             return self.records.swap(key, expected, value, deadline);
         }
         self.races_lost.fetch_add(1, SeqCst);
@@ -299,8 +300,7 @@ impl Store for Crowded {
 
 #[test]
 fn a_writer_that_keeps_losing_backs_off_far_enough_for_a_crowd() {
-    let calm_at = Instant::now() + Duration::from_secs(3);
-    let store = Arc::new(Crowded { records: Memory::new(), calm_at, races_lost: AtomicU32::new(0) });
+    let store = Arc::new(Crowded::default());
     let orders = Generator::builder().store(store.clone()).max_wait(PATIENT).sequence("orders").build().unwrap();
     assert_eq!(values(&orders, 1), [1]);
     // About 40 are expected, and a slow machine makes fewer.
