@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,8 @@ const (
 	longestLine  = len("18446744073709551615\n")
 	longestReply = 64 << 10 // of anything but IDs
 )
+
+var userOrOptions = regexp.MustCompile(`^[^/]+@|:.*@|\?`)
 
 // A replica is one server of the service.
 type replica struct {
@@ -36,7 +39,8 @@ func newReplica(address string, config ClientConfig) (*replica, *Error) {
 	address = strings.TrimSpace(address)
 	r := &replica{address: address, token: config.Token}
 	socket, isUnix := strings.CutPrefix(address, "unix://")
-	if isUnix && socket != "" {
+	// Errors quote a socket's path, so one that looks as if it has a password or options is refused below.
+	if isUnix && socket != "" && !userOrOptions.MatchString(socket) {
 		r.base = "http://localhost"
 	} else {
 		// The error does not quote the URL, which may hold a password.

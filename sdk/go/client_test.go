@@ -178,10 +178,13 @@ func TestAWaitingCallEndsWithItsContextOrItsClient(t *testing.T) {
 
 func TestBadClientSettings(t *testing.T) {
 	url, shard := newFakeReplica(t, 0).URL, uint64(1)
+	socket := t.TempDir() + "/absent"
 	for _, config := range []ClientConfig{
 		{},
 		{Servers: []string{strings.TrimPrefix(url, "http://")}},
 		{Servers: []string{strings.Replace(url, "//", "//user:secret@", 1)}},
+		{Servers: []string{"unix://user:secret@" + socket}},
+		{Servers: []string{"unix://" + socket + "?token=secret"}},
 		{Servers: []string{url + "/v1/id"}},
 		{Servers: []string{url}, Token: "secret\n"},
 		{Servers: []string{url}, Timeout: -1},

@@ -18,11 +18,22 @@ func mysql() dialect {
 			@@log_bin AND @@sync_binlog <> 1,
 			EXISTS (SELECT 1 FROM information_schema.tables
 				WHERE table_schema = DATABASE() AND table_name = 'tickflake_records' AND engine <> 'InnoDB')`,
-		unsafeSettings: []string{"innodb_flush_log_at_trx_commit", "sync_binlog", "engine"},
-		// In a pool with autocommit off, a read would see an old snapshot, and a write would never be committed.
-		endTransaction: `COMMIT`,
-		swap:           swapOnMySQL,
+		unsafeSettings:  []string{"innodb_flush_log_at_trx_commit", "sync_binlog", "engine"},
+		isInTransaction: isInTransactionOnMySQL,
+		// The pool may have autocommit off, and a completion_type that would begin another transaction.
+		commit: `COMMIT AND NO CHAIN NO RELEASE`,
+		swap:   swapOnMySQL,
 	}
+}
+
+func isInTransactionOnMySQL(ctx context.Context, conn *sql.Conn) (bool, error) {
+	const transactionInProgress = 1568
+	// The one way to tell that needs no privilege. It lapses at the next commit.
+	_, err := conn.ExecContext(ctx, `SET TRANSACTION READ WRITE`)
+	if _, number := serverCode(err); number == transactionInProgress {
+		return true, nil
+	}
+	return false, err
 }
 
 func swapOnMySQL(ctx context.Context, conn *sql.Conn, namespace, name string, expected sql.NullString, value string) (bool, error) {

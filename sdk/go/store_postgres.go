@@ -22,9 +22,25 @@ func postgres() dialect {
 		clock: `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`,
 		check: `SELECT pg_is_in_recovery(), current_setting('fsync') = 'off', current_setting('full_page_writes') = 'off',
 			EXISTS (SELECT FROM pg_class WHERE oid = to_regclass('tickflake_records') AND relpersistence <> 'p')`,
-		unsafeSettings: []string{"fsync", "full_page_writes", "unlogged"},
-		swap:           swapOnPostgres,
+		unsafeSettings:  []string{"fsync", "full_page_writes", "unlogged"},
+		isInTransaction: isInTransactionOnPostgres,
+		swap:            swapOnPostgres,
 	}
+}
+
+// isInTransactionOnPostgres asks twice when the transaction began. Outside one, each statement begins its own.
+func isInTransactionOnPostgres(ctx context.Context, conn *sql.Conn) (bool, error) {
+	const failedTransaction = "25P02"
+	var began [2]int64
+	for i := range began {
+		err := conn.QueryRowContext(ctx, `SELECT (extract(epoch FROM transaction_timestamp()) * 1000000)::bigint`).Scan(&began[i])
+		if state, _ := serverCode(err); state == failedTransaction {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return began[0] == began[1], nil
 }
 
 // swapOnPostgres writes in one statement, so that a process that is paused holds no lock.
@@ -43,15 +59,13 @@ func swapOnPostgres(ctx context.Context, conn *sql.Conn, namespace, name string,
 	} else if err != nil {
 		return false, err
 	}
-	// The row arrives before the commit. And a driver, or a wrapper round one, can hand out a connection that is
-	// inside a transaction, whose rollback would undo a window that was used.
+	// The row arrives before the commit.
 	var status sql.NullString
 	if err := conn.QueryRowContext(ctx, `SELECT txid_status($1)`, transaction).Scan(&status); err != nil {
 		return false, err
 	}
 	if status.String != "committed" {
-		return false, temporary(ErrStore, time.Second,
-			"a write was not committed, as the pool gave a connection inside a transaction; use a pool that does not")
+		return false, temporary(ErrStore, time.Second, "a write was not committed; try again")
 	}
 	return true, nil
 }

@@ -1,15 +1,20 @@
 package tickflake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 )
+
+// mostBorrows is enough to get past every idle connection of a usual pool.
+const mostBorrows = 32
 
 // A dialect is what differs between PostgreSQL and MySQL. Statements take the namespace, and then the name.
 type dialect struct {
@@ -19,9 +24,11 @@ type dialect struct {
 	// check selects a flag for a read-only server, and then one for each of unsafeSettings.
 	check          string
 	unsafeSettings []string
-	// endTransaction, if set, is sent before and after each request.
-	endTransaction string
-	swap           func(ctx context.Context, conn *sql.Conn, namespace, name string, expected sql.NullString, value string) (bool, error)
+	// isInTransaction changes nothing of a transaction that it finds.
+	isInTransaction func(ctx context.Context, conn *sql.Conn) (bool, error)
+	// commit, if set, is sent after each request.
+	commit string
+	swap   func(ctx context.Context, conn *sql.Conn, namespace, name string, expected sql.NullString, value string) (bool, error)
 }
 
 // A sqlStore keeps records in the table tickflake_records. Each request borrows a connection of its own from the pool,
@@ -119,25 +126,51 @@ func (s *sqlStore) clock(ctx context.Context) (instant, *Error) {
 
 // request checks the server every time, because the connections of one pool can lead to different servers.
 func (s *sqlStore) request(ctx context.Context, run func(*sql.Conn) error) *Error {
-	conn, err := s.db.Conn(ctx)
+	conn, err := s.borrow(ctx)
 	if err != nil {
-		return s.explain(err)
+		return err
 	}
 	defer conn.Close()
-	for _, step := range []func(*sql.Conn) error{s.endTransaction(ctx), s.checkServer(ctx), run, s.endTransaction(ctx)} {
+	for _, step := range []func(*sql.Conn) error{s.checkServer(ctx), run, s.commit(ctx)} {
 		if err := step(conn); err != nil {
-			// The connection may be in a transaction, or lead to a standby. This takes it out of the pool.
-			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+			discard(conn)
 			return s.explain(err)
 		}
 	}
 	return nil
 }
 
-func (s *sqlStore) endTransaction(ctx context.Context) func(*sql.Conn) error {
+// borrow returns a connection that is in no transaction. An old snapshot could hide a fence, and a rollback could undo
+// a window. Such a transaction is the application's to end, so its connection is only held while another is found.
+func (s *sqlStore) borrow(ctx context.Context) (*sql.Conn, *Error) {
+	for range min(cmp.Or(s.db.Stats().MaxOpenConnections, mostBorrows), mostBorrows) {
+		conn, err := s.db.Conn(ctx)
+		if err != nil {
+			return nil, s.explain(err)
+		}
+		isInTransaction, err := s.dialect.isInTransaction(ctx, conn)
+		if err != nil {
+			discard(conn)
+			return nil, s.explain(err)
+		}
+		if !isInTransaction {
+			return conn, nil
+		}
+		defer conn.Close()
+	}
+	return nil, temporary(ErrStore, time.Second, "the pool gives connections that are inside a transaction; "+
+		"end each transaction before its connection goes back, or give the generator a pool of its own")
+}
+
+// discard closes a connection that failed, since it may be in a transaction of ours, or lead to a standby.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+}
+
+func (s *sqlStore) commit(ctx context.Context) func(*sql.Conn) error {
 	return func(conn *sql.Conn) (err error) {
-		if s.dialect.endTransaction != "" {
-			_, err = conn.ExecContext(ctx, s.dialect.endTransaction)
+		if s.dialect.commit != "" {
+			_, err = conn.ExecContext(ctx, s.dialect.commit)
 		}
 		return err
 	}
@@ -177,6 +210,7 @@ func (s *sqlStore) explain(cause error) *Error {
 		return own
 	}
 	state, number := serverCode(cause)
+	cause = withoutPassword(cause)
 	switch pool := s.db.Stats(); {
 	case strings.HasPrefix(state, "28") || state == "42501" || slices.Contains([]int{1044, 1130, 1142, 1143, 3159}, number):
 		return permanent(ErrStore, "%w; check the login, and its rights to tickflake_records", cause)
@@ -190,6 +224,17 @@ func (s *sqlStore) explain(cause error) *Error {
 			"try again, or give the generator a pool of its own", pool.InUse, cause)
 	}
 	return temporary(ErrStore, time.Second, "the database failed: %w; try again", cause)
+}
+
+// connectionString matches from where a driver or a server quotes one, or a part that may hold the password.
+var connectionString = regexp.MustCompile(`(?is)(cannot parse \x60|(postgres|postgresql|mysql)://|password\s*=|:\S*@).*`)
+
+// withoutPassword does not wrap an error that it cuts short, since Unwrap would give the whole text.
+func withoutPassword(err error) error {
+	if text := err.Error(); connectionString.MatchString(text) {
+		return errors.New(connectionString.ReplaceAllString(text, "[a connection string, not shown; check its form]"))
+	}
+	return err
 }
 
 // serverCode finds the SQLSTATE, and MySQL's error number, without importing a driver.

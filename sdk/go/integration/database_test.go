@@ -18,7 +18,7 @@ import (
 func TestDatabases(t *testing.T) {
 	for kind, ownTests := range map[string]map[string]func(site){
 		"postgres": {"unsafe settings": refusesUnsafePostgres, "open transaction": refusesAnOpenTransaction, "pgx": worksInEveryModeOfPgx},
-		"mysql":    {"unsafe settings": refusesUnsafeMySQL, "autocommit off": commitsWithAutocommitOff},
+		"mysql":    {"unsafe settings": refusesUnsafeMySQL},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -48,6 +48,10 @@ func TestDatabases(t *testing.T) {
 				"issue, shifted": issueShiftsItsClock,
 				"gaps and moves": followsReservationsAndMoves,
 				"rollback":       outlivesARollback,
+				"old snapshots":  seesPastOldSnapshots,
+				"leaked work":    leavesLeakedWorkAlone,
+				"pool defaults":  worksWithAnyTransactionDefaults,
+				"password":       hidesAMisplacedPassword,
 				"starved pool":   failsOnAStarvedPool,
 				"outage":         ridesOutAnOutage,
 				"lost write":     fencesAfterALostWrite,
@@ -120,7 +124,7 @@ func explainsABadLogin(s site) {
 func storesIDs(s site) {
 	s.exec("CREATE TABLE " + s.namespace + " (id BIGINT PRIMARY KEY, parent BIGINT)")
 	insert := "INSERT INTO " + s.namespace + " VALUES (?, ?)"
-	if strings.HasPrefix(s.url, "postgres") {
+	if s.isPostgres() {
 		insert = strings.Replace(insert, "?, ?", "$1, $2", 1)
 	}
 	const largest = tickflake.ID(1<<63 - 1)
@@ -258,12 +262,4 @@ func refusesUnsafeMySQL(s site) {
 	s.exec("SET GLOBAL read_only = 1")
 	defer s.exec("SET GLOBAL read_only = 0")
 	s.refuses(s.db, tickflake.Config{}, tickflake.ErrStore, true, "connect to the primary")
-}
-
-func commitsWithAutocommitOff(s site) {
-	db := s.withURL(func(u *url.URL) { u.RawQuery = "autocommit=0" })
-	lab.Must(s, tickflake.Init(s.Context(), db, tickflake.InitConfig{Namespace: s.namespace, Nodes: "0", Window: 300 * time.Millisecond}))
-	g := s.open(db, tickflake.Config{})
-	s.awaitRenewal()
-	next(s.T, g)
 }

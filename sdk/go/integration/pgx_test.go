@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -14,35 +13,38 @@ import (
 	"tickflake/integration/lab"
 )
 
-// inTransaction gives connections that are inside a transaction, as wrappers for tests do.
-type inTransaction struct{ driver.Connector }
+// A wrapper gives connections that have run one statement, as wrappers for tests do.
+type wrapper struct {
+	driver.Connector
+	first string
+}
 
-// plainConn hides the check by which pgx would discard such a connection.
+// plainConn hides the check by which pgx would discard a connection that is inside a transaction.
 type plainConn struct {
 	driver.Conn
 	driver.QueryerContext
 }
 
-func (c inTransaction) Connect(ctx context.Context) (driver.Conn, error) {
+func (c wrapper) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	_, err = conn.(driver.ExecerContext).ExecContext(ctx, "BEGIN", nil)
+	_, err = conn.(driver.ExecerContext).ExecContext(ctx, c.first, nil)
 	return plainConn{conn, conn.(driver.QueryerContext)}, err
+}
+
+func (s site) wrappedPgx(first string) *sql.DB {
+	config, err := pgx.ParseConfig(s.url)
+	lab.Must(s, err)
+	db := sql.OpenDB(wrapper{stdlib.GetConnector(*config), first})
+	s.Cleanup(func() { db.Close() })
+	return db
 }
 
 func refusesAnOpenTransaction(s site) {
 	s.init(tickflake.InitConfig{})
-	config, err := pgx.ParseConfig(s.url)
-	lab.Must(s, err)
-	db := sql.OpenDB(inTransaction{stdlib.GetConnector(*config)})
-	defer db.Close()
-	eventually(s.T, func() error {
-		g, err := s.tryOpen(db, tickflake.Config{ClaimWait: 200 * time.Millisecond})
-		lab.Must(s, unless(g == nil, "a write that was never committed granted a window"))
-		return mismatch(err, tickflake.ErrStore, true, "inside a transaction")
-	})
+	s.refuses(s.wrappedPgx("BEGIN"), tickflake.Config{}, tickflake.ErrStore, true, "inside a transaction")
 }
 
 // Behind PgBouncer, pgx is set to one of the modes that keep no prepared statement.
