@@ -3,7 +3,7 @@ import { Engine } from "./engine.js";
 import { invalid, type TickflakeError } from "./error.js";
 import { Keeper } from "./keeper.js";
 import { type Layout, toLayout } from "./layout.js";
-import { Namespace, type Settings } from "./protocol/namespace.js";
+import { LONGEST_CALL, Namespace, type Settings } from "./protocol/namespace.js";
 import { Protocol } from "./protocol/protocol.js";
 import { type IdSource, MOST_IDS_PER_CALL } from "./source.js";
 import type { Store } from "./stores/store.js";
@@ -27,7 +27,10 @@ export interface NamespaceOptions {
 export interface GeneratorOptions extends NamespaceOptions {
   /** How long an awaited call may wait. Default: 1000, or two ticks. */
   maxWaitMs?: number | undefined;
-  /** How long `open` may wait for a node number, and a call for the store after a pause. Default: 10,000. */
+  /**
+   * How long `open` may take in all, and a call may wait for the store after a pause. With 0, `open` tries once, for up
+   * to 5 seconds. Default: 10,000.
+   */
   claimWaitMs?: number | undefined;
   /** Start a quiet tick's sequence at random, so that `id % N` is even. */
   spread?: boolean | undefined;
@@ -75,25 +78,36 @@ export class Generator implements IdSource {
     // Later, so that a handler that throws or asks for an ID cannot disturb the generator.
     const warn = (message: string): void => queueMicrotask(() => onWarning(message));
 
-    const namespace = await Namespace.join(settings);
+    const claimWaitMs = checkInteger("claimWaitMs", options.claimWaitMs ?? 10 * SECOND, 0, YEAR);
+    // With no wait, the one try still needs time.
+    const limitMs = claimWaitMs || LONGEST_CALL;
+    const deadline = performance.now() + limitMs;
+
+    const namespace = await Namespace.join(settings, Math.min(limitMs, LONGEST_CALL));
     checkUsable(namespace.layout);
-    const generator = new Generator(settings.store, namespace, options, warn);
+    const generator = new Generator(settings.store, namespace, options, claimWaitMs, warn);
     try {
-      await generator.#keeper.claim(generator.#claimWaitMs, () => generator.#obstacle());
+      await generator.#keeper.claim(deadline, claimWaitMs > 0, () => generator.#obstacle());
     } catch (error) {
       await generator.close();
       throw error;
     }
     generator.#keeper.start(generator.#queue.wake);
-    riskWarnings(namespace, generator.#claimWaitMs).forEach(warn);
+    riskWarnings(namespace, claimWaitMs).forEach(warn);
     return generator;
   }
 
-  private constructor(store: Store, namespace: Namespace, options: GeneratorOptions, warn: (message: string) => void) {
+  private constructor(
+    store: Store,
+    namespace: Namespace,
+    options: GeneratorOptions,
+    claimWaitMs: number,
+    warn: (message: string) => void,
+  ) {
     this.layout = namespace.layout;
     const usualWaitMs = Math.min(Math.max(SECOND, 2 * this.layout.tickMs), YEAR);
     this.#maxWaitMs = checkInteger("maxWaitMs", options.maxWaitMs ?? usualWaitMs, 0, YEAR);
-    this.#claimWaitMs = checkInteger("claimWaitMs", options.claimWaitMs ?? 10 * SECOND, 0, YEAR);
+    this.#claimWaitMs = claimWaitMs;
     const { performance } = globalThis;
     this.#protocol = new Protocol(
       store,

@@ -8,6 +8,8 @@ const LONGEST_SLEEP = SECOND;
 /** A turn of the event loop that comes this long after the last shows a pause. */
 const PAUSE_AFTER = 1.5 * SECOND;
 const FIRST_BACKOFF = 4;
+/** A timer can fire a little before its time. */
+const TIMER_SLACK = 5;
 /** Whatever is not released by then runs out by itself. */
 const CLOSE_WAIT = 3 * SECOND;
 
@@ -29,16 +31,21 @@ export class Keeper {
     this.#warn = warn;
   }
 
-  /** Takes steps until nothing is in the way of an ID, or throws what is. */
-  async claim(waitMs: number, obstacle: () => TickflakeError | undefined): Promise<void> {
-    const deadline = performance.now() + waitMs;
-    for (;;) {
+  /** Takes steps until nothing is in the way of an ID, or throws what is. Then the deadline also limits `close`. */
+  async claim(deadline: number, mayRetry: boolean, obstacle: () => TickflakeError | undefined): Promise<void> {
+    this.#protocol.deadline = deadline;
+    for (let earlier: TickflakeError | undefined; ;) {
       await this.#protocol.step();
       const error = obstacle();
-      if (error === undefined) return;
-      if (!error.retryable || performance.now() >= deadline) throw error;
-      await sleep(Math.min(this.#nextDelay(), deadline - performance.now()));
+      if (error === undefined) break;
+      if (!error.retryable || !mayRetry) throw error;
+      const left = deadline - performance.now();
+      // A step that the deadline cut short says less than the one before it.
+      if (left < TIMER_SLACK) throw error.kind === "Store" ? (earlier ?? error) : error;
+      earlier = error;
+      await sleep(Math.min(this.#nextDelay(), left));
     }
+    this.#protocol.deadline = Infinity;
   }
 
   start(afterStep: () => void): void {
@@ -86,7 +93,7 @@ export class Keeper {
         return undefined;
       } catch (error) {
         const { retryable, message } = error as TickflakeError;
-        if (!retryable || performance.now() > deadline) return message;
+        if (!retryable || performance.now() > Math.min(deadline, this.#protocol.deadline)) return message;
         await sleep(SECOND / 10);
       }
     }

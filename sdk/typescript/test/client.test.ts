@@ -179,12 +179,20 @@ it("goes on from a replica whose layout it cannot read", async (t) => {
   assert.equal(new Set(asked).size, 2);
 });
 
+it("gives up on a silent replica through a fetch that drops the signal", { timeout: 60_000 }, async (t) => {
+  const urls = await impostor(t, () => undefined);
+  const opening = Client.open({ urls, timeoutMs: 100, fetch: (url) => fetch(url) });
+  await assert.rejects(opening, { kind: "Service", retryable: true, message: /no answer within/ });
+});
+
 it("refuses bad options, and shows no secret", async () => {
   const urls = "http://127.0.0.1:1";
   const mistakes = [
     { urls: "localhost:7610" },
     { urls: [] },
     { urls: "http://u:hunter2@127.0.0.1:1" },
+    // A slash in a password makes a path of the rest.
+    { urls: "http://127.0.0.1:1/hunter2@127.0.0.1:1" },
     { urls, token: "hunter2\nx" },
     { urls, timeout: 5 },
     { urls, sequence: ".." },

@@ -33,7 +33,7 @@ async function opener(): Promise<() => Promise<IdSource>> {
   const store = await openStore(env.TICKFLAKE_STORE);
   const windowMs = env.TICKFLAKE_WINDOW ? parseWindow(env.TICKFLAKE_WINDOW) : undefined;
   // Short, since a signal is heeded only between tries.
-  return () => Generator.open({ store, namespace: env.TICKFLAKE_NAMESPACE || undefined, windowMs, claimWaitMs: 1000 });
+  return () => Generator.open({ store, namespace: env.TICKFLAKE_NAMESPACE || undefined, windowMs, claimWaitMs: 5000 });
 }
 
 /** Returns nothing after a retryable error, and a pause. */

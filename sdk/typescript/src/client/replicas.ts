@@ -101,8 +101,12 @@ export class Replicas {
     const { fetch } = this.#options;
     const headers = { ...this.#headers, accept };
     const request = { method, headers, signal, redirect: "manual", cache: "no-store" } as const;
-    const response = await fetch(url, request);
-    const text = await response.text();
+    // The application's own fetch may not heed the signal.
+    const aborted = new Promise<never>((_, reject) =>
+      signal.addEventListener("abort", () => reject(signal.reason as Error)),
+    );
+    const response = await Promise.race([fetch(url, request), aborted]);
+    const text = await Promise.race([response.text(), aborted]);
     if (response.ok) return text;
 
     const { kind, detail, transient } = parseObject(text);
@@ -120,7 +124,8 @@ export class Replicas {
 /** The message leaves the URL out, since it may hold a password. */
 function checkUrl(text: unknown): string {
   const url = URL.canParse(String(text)) ? new URL(String(text)) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash) {
+  // A password with a slash in it ends up in the path, so an @ is refused anywhere.
+  if (!url || !/^https?:$/.test(url.protocol) || url.href.includes("@") || url.search || url.hash) {
     throw invalid("a server's URL must be http://HOST:PORT or https://HOST:PORT, with no password or query");
   }
   return url.origin + url.pathname.replace(/\/$/, "");

@@ -35,8 +35,8 @@ export class Namespace {
   readonly #settings: Settings;
   readonly #wantedNodes: NodeSet;
 
-  static async join(settings: Settings): Promise<Namespace> {
-    return new Namespace(settings, await fetchText(settings, LONGEST_CALL));
+  static async join(settings: Settings, timeoutMs = LONGEST_CALL): Promise<Namespace> {
+    return new Namespace(settings, await fetchText(settings, timeoutMs));
   }
 
   private constructor(settings: Settings, text: string) {

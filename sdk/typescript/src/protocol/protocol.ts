@@ -50,9 +50,12 @@ export class Protocol {
   /** Why the last step failed. */
   trouble: TickflakeError | undefined;
   isClosed = false;
+  /** On the monotonic clock. No call to the store runs past it. */
+  deadline = Infinity;
 
   readonly #store: Store;
   readonly #namespace: Namespace;
+  readonly #clocks: Clocks;
   readonly #warn: (message: string) => void;
   /** Our last acknowledged write to the window's record, for as long as we keep that number. */
   #own: string | undefined;
@@ -68,6 +71,7 @@ export class Protocol {
   constructor(store: Store, namespace: Namespace, clocks: Clocks, warn: (message: string) => void) {
     this.#store = store;
     this.#namespace = namespace;
+    this.#clocks = clocks;
     this.#warn = warn;
     this.layout = namespace.layout;
     this.timeline = new Timeline(clocks, namespace.record.max_skew_ms, warn);
@@ -387,21 +391,27 @@ export class Protocol {
     start: number | undefined,
   ): Promise<string | undefined> {
     const { wall, time, unusedJump } = this.timeline;
+    const timeoutMs = this.#timeout();
     const nonce = newNonce();
     // Not imported, so that the package also loads in a browser.
     const holder = { host: process.getBuiltinModule("node:os").hostname(), pid: process.pid };
     const text = toText({ bound, holder, written_ms: Math.floor(Math.min(wall, time - unusedJump)), nonce });
     this.#asked = [...this.#asked, { nonce, node, start }].slice(-UNANSWERED_KEPT);
-    if (await this.#store.swap(this.#namespace.name, `node-${node}`, expected, text, this.#timeout())) return text;
+    if (await this.#store.swap(this.#namespace.name, `node-${node}`, expected, text, timeoutMs)) return text;
     this.#asked.pop();
     return undefined;
   }
 
   /** A call that hangs must leave time for another before the window ends. */
   #timeout(): number {
-    if (this.isClosed) return 2 * SECOND;
+    const allowed = Math.min(this.deadline - this.#clocks.monotonic(), LONGEST_CALL);
+    if (allowed <= 0) {
+      const message = "the store did not answer within claimWaitMs; try again, or raise it";
+      throw new TickflakeError("Store", message, { retryAfterMs: SECOND });
+    }
+    if (this.isClosed) return Math.min(2 * SECOND, allowed);
     const left = this.layout.startOf(this.window.end) - this.timeline.time;
-    return left > 0 ? Math.min(Math.max(left / 3, SECOND), LONGEST_CALL) : LONGEST_CALL;
+    return left > 0 ? Math.min(Math.max(left / 3, SECOND), allowed) : allowed;
   }
 }
 

@@ -70,6 +70,7 @@ export function mysql(
     name: "MySQL",
     isReplica: "CONCAT(@@read_only) NOT IN ('0', 'OFF')",
     risks: RISKS,
+    poolSize: Number(propertyOf(propertyOf(propertyOf(promising, "pool"), "config"), "connectionLimit")),
     borrow: async () => new MysqlSession(await promising.getConnection()),
     isLasting,
   };

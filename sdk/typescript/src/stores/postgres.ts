@@ -49,6 +49,7 @@ const UPDATE = `UPDATE tickflake_records SET value = $3 WHERE namespace = $1 AND
 const SELECT = "SELECT name, value FROM tickflake_records WHERE namespace = $1";
 
 const UNDEFINED_TABLE = "42P01";
+const FAILED_TRANSACTION = "25P02";
 
 /** One for each pool, so that two stores do not take each other for the application. */
 const useWatchers = new WeakMap<PostgresPool, () => boolean>();
@@ -64,6 +65,7 @@ export function postgres(pool: PostgresPool, options: StoreOptions<keyof typeof 
     name: "PostgreSQL",
     isReplica: "pg_is_in_recovery()",
     risks: RISKS,
+    poolSize: Number(propertyOf(pool.options, "max")),
     borrow: async () => new PostgresSession(await pool.connect(), isOnlyUser()),
     // Logins, missing databases and schemas, rights and syntax. PgBouncer reports a failed login with another code.
     isLasting: (error: unknown) =>
@@ -112,8 +114,13 @@ class PostgresSession implements Session {
   };
 
   async isInTransaction(): Promise<boolean> {
-    // With no parameters this is a simple query, whose two times are equal only if it began the transaction.
-    return (await this.test(["transaction_timestamp() <> statement_timestamp()"])).every(Boolean);
+    try {
+      // With no parameters this is a simple query, whose two times are equal only if it began the transaction.
+      return (await this.test(["transaction_timestamp() <> statement_timestamp()"])).every(Boolean);
+    } catch (error) {
+      if (propertyOf(error, "code") === FAILED_TRANSACTION) return true;
+      throw error;
+    }
   }
 
   async test(conditions: string[]): Promise<boolean[]> {

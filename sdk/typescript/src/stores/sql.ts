@@ -7,6 +7,11 @@ import type { Store } from "./store.js";
 
 /** Enough to get past every connection of a usual pool. */
 const MOST_BORROWS = 32;
+const IN_TRANSACTION =
+  "the pool gives connections that are inside a transaction; " +
+  "end each transaction before its connection goes back, or give the generator a pool of its own";
+/** From where a driver or a server quotes one, or a part that may hold the password. */
+const CONNECTION_STRING = /(?:(?:postgres|postgresql|mysql):\/\/|password\s*=|:\S*@).*/is;
 
 export interface StoreOptions<Setting extends string> {
   /** Server settings that can lose acknowledged writes, and so repeat IDs, whose risk you accept. */
@@ -15,7 +20,7 @@ export interface StoreOptions<Setting extends string> {
 
 /** One connection that is borrowed from the application's pool. */
 export interface Session {
-  /** A write inside someone else's transaction could be rolled back after its window was used. */
+  /** It changes nothing of a transaction that it finds. */
   isInTransaction(): Promise<boolean>;
   /** Whether each SQL condition holds. */
   test(conditions: string[]): Promise<boolean[]>;
@@ -36,6 +41,8 @@ export interface Driver {
   isReplica: string;
   /** For each setting that can lose writes, a condition that holds if it is unsafe, and the cure. */
   risks: Readonly<Record<string, { isUnsafe: string; cure: string }>>;
+  /** The most connections that the pool will open, or 0 or NaN if that is not known. */
+  poolSize: number;
   borrow(): Promise<Session>;
   /** Whether an error of the driver will last until something is changed. */
   isLasting(error: unknown): boolean;
@@ -94,13 +101,20 @@ export class SqlStore implements Store {
     });
     const inTime = <U>(step: Promise<U>): Promise<U> => Promise.race([step, expiry]);
     try {
-      for (let borrows = 1; ; borrows++) {
-        session = await this.#borrow(expiry);
-        if (!(await inTime(session.isInTransaction()))) break;
-        if (borrows === MOST_BORROWS) throw this.#error("every connection of the pool is inside a transaction", true);
-        session.destroy();
-        session = undefined;
+      // In the application's transaction, an old snapshot could hide a fence, and a rollback could undo a window. It is
+      // not ours to end, so its connection is only held while another is found.
+      const held: Session[] = [];
+      try {
+        while (held.length < Math.min(this.#driver.poolSize || Infinity, MOST_BORROWS)) {
+          session = await this.#borrow(expiry);
+          if (!(await inTime(session.isInTransaction()))) break;
+          held.push(session);
+          session = undefined;
+        }
+      } finally {
+        held.forEach((other) => other.release());
       }
+      if (session === undefined) throw this.#error(IN_TRANSACTION, false);
       // On every call, since a pool can lead to another server each time.
       await inTime(this.#checkServer(session));
       const result = await inTime(work(session));
@@ -110,9 +124,10 @@ export class SqlStore implements Store {
     } catch (error) {
       // It may be half-open, or still busy with our statement.
       session?.destroy();
-      throw error instanceof TickflakeError
-        ? error
-        : this.#error(reasonOf(error), this.#driver.isLasting(error), error);
+      if (error instanceof TickflakeError) throw error;
+      const reason = reasonOf(error).replace(CONNECTION_STRING, "[a connection string, not shown; check its form]");
+      // Logging an error prints its cause too.
+      throw this.#error(reason, this.#driver.isLasting(error), quotesConnectionString(error) ? undefined : error);
     } finally {
       clearTimeout(timer);
     }
@@ -150,6 +165,13 @@ export class SqlStore implements Store {
     const retryAfterMs = isLasting ? undefined : SECOND;
     return new TickflakeError("Store", `${this.#driver.name}: ${problem}`, { retryAfterMs, cause });
   }
+}
+
+function quotesConnectionString(error: unknown): boolean {
+  // An invalid URL is in its error's `input`.
+  if (CONNECTION_STRING.test(`${String(error)} ${String(propertyOf(error, "input"))}`)) return true;
+  const inner: unknown[] = error instanceof AggregateError ? error.errors : [propertyOf(error, "cause")];
+  return inner.some((cause) => cause instanceof Error && quotesConnectionString(cause));
 }
 
 /** A property of whatever a driver threw. */

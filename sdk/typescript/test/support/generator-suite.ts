@@ -3,7 +3,16 @@
 import assert from "node:assert/strict";
 import { it, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Generator, type GeneratorOptions, init, type InitOptions, Layout, type Store } from "tickflake";
+import { inspect } from "node:util";
+import {
+  Generator,
+  type GeneratorOptions,
+  init,
+  type InitOptions,
+  Layout,
+  type Store,
+  type TickflakeError,
+} from "tickflake";
 import { openPool } from "./pools.js";
 import { startProxy } from "./proxy.js";
 import {
@@ -206,15 +215,68 @@ export function generatorSuite(url: string): void {
     });
   });
 
-  it("is not undone by a transaction that was left open on the pool's connection", async (t) => {
-    const { open, pool, namespace } = await setUp(t, url, {}, 1);
+  it("neither joins, commits nor rolls back a transaction that was left open in the pool", async (t) => {
+    const { open, pool, namespace } = await setUp(t, url);
+    const other = openPool(url);
+    t.after(() => other.end());
+    await other.sql("CREATE TABLE leaked (id BIGINT)");
     const leaked = await pool.borrow();
     await leaked.sql("BEGIN");
+    await leaked.sql("INSERT INTO leaked VALUES (1)");
     leaked.release();
-    const id = await (await open()).nextIdAsync();
-    await pool.sql("ROLLBACK");
-    await assertCommitted(url, namespace, id);
+    const generator = await open();
+    await assertCommitted(url, namespace, await generator.nextIdAsync());
+    await generator.close();
+    assert.equal((await other.sql("SELECT * FROM leaked")).length, 0);
+    for (const connection of [await pool.borrow(), await pool.borrow()]) {
+      await connection.sql("COMMIT").finally(() => connection.release());
+    }
+    assert.equal((await other.sql("SELECT * FROM leaked")).length, 1);
   });
+
+  it("refuses a pool whose every connection is inside a transaction, even a failed one", async (t) => {
+    const { open, pool } = await setUp(t, url, {}, 1);
+    const leaked = await pool.borrow();
+    await leaked.sql("BEGIN");
+    await assert.rejects(leaked.sql("SELECT absent"));
+    leaked.release();
+    await assert.rejects(open(), { kind: "Store", retryable: true, message: /inside a transaction/ });
+    await pool.sql("ROLLBACK");
+    assert.equal((await open()).status().ready, true);
+  });
+
+  const isolation = "TRANSACTION ISOLATION LEVEL REPEATABLE READ";
+  const isMysql = url.startsWith("mysql:");
+  for (const [state, statement] of Object.entries({
+    "an old snapshot": isMysql ? "BEGIN" : `START ${isolation}`,
+    "other defaults for transactions": isMysql ? "SET autocommit = 0" : `SET SESSION CHARACTERISTICS AS ${isolation}`,
+  })) {
+    it(`sees a fence through a pool that has ${state}`, async (t) => {
+      const { open, pool, namespace } = await setUp(t, url);
+      const leaked = await pool.borrow();
+      await leaked.sql(statement);
+      await leaked.sql("SELECT count(*) FROM tickflake_records");
+      leaked.release();
+      await tickflake("fence", "--store", url, "--namespace", namespace);
+      await assert.rejects(open({ claimWaitMs: 0 }), { kind: "NotReady", message: /issues nothing before/ });
+    });
+  }
+
+  for (const [call, text] of Object.entries({
+    "first read": "FROM tickflake_records",
+    "reading of the clock": isMysql ? "UTC_TIMESTAMP" : "clock_timestamp",
+    claim: "INSERT INTO",
+  })) {
+    it(`gives up opening after claimWaitMs when the ${call} hangs`, async (t) => {
+      const proxy = await startProxy(url);
+      t.after(() => proxy.stop());
+      const { open } = await setUp(t, proxy.url);
+      proxy.hangAt(text);
+      // Timers fire in order however busy the machine is. This one is due before the time-out of a call or a close.
+      const late = sleep(2500, "still opening", { ref: false });
+      await assert.rejects(Promise.race([open({ claimWaitMs: 500 }), late]), { kind: "Store", retryable: true });
+    });
+  }
 
   it("fails, and recovers, when the pool is exhausted", async (t) => {
     const { open, pool } = await setUp(t, url, { windowMs: 600 }, 1);
@@ -292,5 +354,16 @@ export function generatorSuite(url: string): void {
       retryable: false,
       message: /^(?!.*hunter2)/,
     });
+  });
+
+  it("hides a misplaced password that the server quotes", async (t) => {
+    for (const mistake of ["&password=hunter2", "postgres://app:hunter2@db/app"]) {
+      const pool = openPool(url + mistake);
+      t.after(() => pool.end());
+      await assert.rejects(Generator.open({ store: pool.store }), (error: TickflakeError) => {
+        assert.doesNotMatch(inspect(error), /hunter2/);
+        return error.kind === "Store" && !error.retryable;
+      });
+    }
   });
 }

@@ -7,6 +7,7 @@ export async function startProxy(target: string) {
   const port = Number(url.port);
   const sockets = new Set<Socket>();
   let isDown = false;
+  let trigger: string | undefined;
   const server = createServer((near) => {
     if (isDown) return void near.destroy();
     const far = connect(port, "127.0.0.1");
@@ -20,6 +21,9 @@ export async function startProxy(target: string) {
         .on("close", () => to.destroy())
         .pipe(to);
     }
+    near.on("data", (data) => {
+      if (trigger !== undefined && data.includes(trigger)) far.unpipe().resume();
+    });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   url.port = String((server.address() as AddressInfo).port);
@@ -32,6 +36,10 @@ export async function startProxy(target: string) {
     /** Open connections go silent, as behind a NAT that has forgotten them. New ones work. */
     forgetConnections() {
       sockets.forEach((socket) => socket.unpipe().resume());
+    },
+    /** A connection gets no more answers once it has sent this text. */
+    hangAt(text: string) {
+      trigger = text;
     },
     stop() {
       this.setDown(true);
