@@ -12,6 +12,8 @@ use crate::{
 const BUSY_INTERVAL: Nanos = 4000;
 /// How many calls under the lock it takes to tell.
 pub(super) const BUSY_CALLS: u32 = 32;
+/// Busy callers that came back for this many loans are busy from the start of the next tick. One large batch is not.
+const BUSY_LOANS: u32 = 3;
 /// A loan is half as many IDs as the tick has issued so far, within these bounds. So steady callers
 /// are back at the clock within half a tick, even if the ticker is kept off the CPU.
 const SMALLEST_LOAN: u64 = 16;
@@ -73,6 +75,11 @@ impl Engine {
             self.counting_since = now;
         }
         self.recent_calls = self.recent_calls.saturating_add(1);
+    }
+
+    pub(super) fn was_busy_all_tick(&self) -> bool {
+        let issued = Nanos::from(self.issued - self.issued_before_this_tick);
+        self.recent_calls > BUSY_CALLS + BUSY_LOANS && issued * BUSY_INTERVAL >= self.plan.layout.tick_nanos()
     }
 
     /// Lends part of the present tick to the lane.

@@ -179,9 +179,10 @@ impl Engine {
             return Err(Stall::TickUsedUp(too_early));
         }
         let first_sequence = if self.plan.spread { self.spread_offset(tick, wanted) } else { 0 };
+        let is_still_busy = tick == self.protocol.first_unused() && self.was_busy_all_tick();
         let nodes = self.protocol.use_tick(tick).ok_or(Stall::NoWindow)?;
         self.ids.open(tick, nodes, first_sequence);
-        self.recent_calls = 0;
+        self.recent_calls = if is_still_busy { BUSY_CALLS } else { 0 };
         self.issued_before_this_tick = self.issued;
         Ok(())
     }

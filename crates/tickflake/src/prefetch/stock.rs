@@ -1,4 +1,4 @@
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, iter, mem, time::Duration};
 
 use crate::{
     id::Run,
@@ -8,7 +8,10 @@ use crate::{
 /// IDs that are ready for callers, oldest first.
 #[derive(Default)]
 pub(super) struct Stock {
-    runs: VecDeque<(Run, Option<Freshness>)>,
+    /// Kept out of the queue, which would cost each call a tenth more.
+    current: Run,
+    freshness: Option<Freshness>,
+    later: VecDeque<(Run, Option<Freshness>)>,
     len: u64,
 }
 
@@ -41,26 +44,30 @@ impl Stock {
 
     pub fn add(&mut self, run: Run, freshness: Option<Freshness>) {
         self.len += run.count;
-        self.runs.push_back((run, freshness));
+        self.later.push_back((run, freshness));
     }
 
     /// From 1 to `most` IDs.
     #[inline]
     pub fn take(&mut self, most: u64, host: &dyn Host) -> Option<Run> {
-        loop {
-            let (run, freshness) = self.runs.front_mut()?;
-            // The caller reads the clock: a timer would be late after a pause.
-            if run.count > 0 && freshness.is_none_or(|freshness| freshness.holds(host)) {
-                let taken = run.split_off(most);
-                self.len -= taken.count;
-                return Some(taken);
-            }
-            self.len -= run.count;
-            self.runs.pop_front();
+        // The caller reads the clock: a timer would be late after a pause.
+        while self.current.count == 0 || self.freshness.is_some_and(|freshness| !freshness.holds(host)) {
+            self.begin_next_run()?;
         }
+        let taken = self.current.split_off(most);
+        self.len -= taken.count;
+        Some(taken)
+    }
+
+    #[cold]
+    fn begin_next_run(&mut self) -> Option<()> {
+        self.len -= mem::take(&mut self.current).count;
+        (self.current, self.freshness) = self.later.pop_front()?;
+        Some(())
     }
 
     pub fn take_all(&mut self) -> Vec<Run> {
-        std::mem::take(self).runs.into_iter().map(|(run, _)| run).filter(|run| run.count > 0).collect()
+        let Self { current, later, .. } = mem::take(self);
+        iter::once(current).chain(later.into_iter().map(|(run, _)| run)).filter(|run| run.count > 0).collect()
     }
 }

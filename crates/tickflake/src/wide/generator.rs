@@ -163,16 +163,15 @@ impl Inner {
             return Err(self.out_of_range(now));
         }
         let start = (now as u64) << COUNTER_BITS;
-        if self.last.load(Relaxed) < start {
+        let last = self.last.load(Relaxed);
+        if last < start {
             random::reseed_if_stale();
             let [seed] = random::words()?;
             self.last.fetch_max(start | seed >> (65 - COUNTER_BITS), Relaxed);
+        } else if last - start > NOTABLE_LEAD_MS << COUNTER_BITS {
+            self.warn_of_lead(last);
         }
-        let first = self.last.fetch_add(count, Relaxed) + 1;
-        if first - start > NOTABLE_LEAD_MS << COUNTER_BITS {
-            self.warn_of_lead(first);
-        }
-        Ok(first)
+        Ok(self.last.fetch_add(count, Relaxed) + 1)
     }
 
     /// IDs must go on increasing, so after a step back, or a jump ahead that passed, their time is wrong.

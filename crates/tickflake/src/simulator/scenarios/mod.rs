@@ -2,6 +2,7 @@
 
 mod batches;
 mod clocks;
+mod lanes;
 mod losses;
 mod pauses;
 mod windows;
