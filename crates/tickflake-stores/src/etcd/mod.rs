@@ -227,20 +227,20 @@ impl Connection for Session {
         }
         let keys: Vec<_> = writes.iter().map(|write| write.key).collect();
         let found = self.get_batch(&keys).await?;
-        let is_current: Vec<_> = zip(writes, found).map(|(write, entry)| entry.as_ref() == write.expected).collect();
-        let rest: Vec<_> =
-            zip(writes, &is_current).filter(|(_, is_current)| **is_current).map(|(write, _)| *write).collect();
-        let mut swaps = match rest.len() {
-            0 => Vec::new(),
+        let is_current = |&at: &usize| found.get(at).is_some_and(|entry| entry.as_ref() == writes[at].expected);
+        let current: Vec<usize> = (0..writes.len()).filter(is_current).collect();
+        if current.len() == writes.len() {
             // Whatever changed has changed back.
-            count if count == writes.len() => vec![Swap::Busy; count],
-            _ => Box::pin(self.swap_batch(&rest)).await?,
+            return Ok(vec![Swap::Busy; writes.len()]);
         }
-        .into_iter();
-        Ok(is_current
-            .into_iter()
-            .map(|is_current| is_current.then(|| swaps.next()).flatten().unwrap_or(Swap::Conflict))
-            .collect())
+        let mut swaps = vec![Swap::Conflict; writes.len()];
+        if !current.is_empty() {
+            let rest: Vec<_> = current.iter().map(|&at| writes[at]).collect();
+            for (at, swap) in zip(current, Box::pin(self.swap_batch(&rest)).await?) {
+                swaps[at] = swap;
+            }
+        }
+        Ok(swaps)
     }
 
     async fn delete(&mut self, key: Key<'_>, expected: &Entry) -> Outcome<bool> {
