@@ -109,22 +109,17 @@ enum Command {
 /// `new` alone. Setting up every command's flags takes a sixth of its running time.
 #[derive(Parser)]
 struct OnlyNew {
-    #[command(subcommand)]
-    command: New,
+    #[command(flatten)]
+    args: issue::new::Args,
     #[command(flatten)]
     flags: GlobalFlags,
-}
-
-#[derive(Subcommand)]
-enum New {
-    New(issue::new::Args),
 }
 
 fn parse() -> Cli {
     let given: Vec<OsString> = env::args_os().collect();
     let arguments = arguments::hide_misplaced_passwords(&given);
     if arguments.get(1).is_some_and(|first| first == "new")
-        && let Ok(OnlyNew { command: New::New(args), flags }) = OnlyNew::try_parse_from(&arguments)
+        && let Ok(OnlyNew { args, flags }) = OnlyNew::try_parse_from(&arguments[1..])
     {
         return Cli { command: Command::New(args), flags };
     }

@@ -11,6 +11,12 @@ pub fn guarded<T: Close>(
     open: impl FnOnce() -> tickflake::Result<T>,
     issue: impl FnOnce(&T) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
+    // glibc would map a heap for each thread, which takes longer than the threads' work.
+    // SAFETY: no other thread has started.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
     // Listening comes first, so that no signal falls between the claim and the guard.
     let (say_opened, opened) = mpsc::channel::<()>();
     let caught = Arc::<OnceLock<i32>>::default();
