@@ -152,7 +152,8 @@ fn run(Cli { command, mut flags }: Cli) -> Result<(), Failure> {
     }
     let layout = || options.builder()?.resolve_layout();
     match command {
-        Command::New(args) => issue::new::run(&args, options),
+        // Its output is flushed and its source closed. The libraries' exit handlers would only free memory, slowly.
+        Command::New(args) => issue::new::run(&args, options).map(|()| signal_hook::low_level::exit(0)),
         Command::Sequence(args) => issue::sequence::run(&args, options),
         Command::Ticket(args) => issue::ticket::run(&args),
         Command::Serve(args) => serve::run(&args, options),

@@ -69,6 +69,6 @@ mod unix {
             }
             let _ = emulate_default_handler(signal);
         };
-        thread::Builder::new().spawn(listener).map(drop)
+        tickflake::raw::spawn(c"tickflake-stop", Box::new(listener)).map(drop)
     }
 }
