@@ -14,8 +14,8 @@ const BUSY_INTERVAL: Nanos = 4000;
 pub(super) const BUSY_CALLS: u32 = 32;
 /// Busy callers that came back for this many loans are busy from the start of the next tick. One large batch is not.
 const BUSY_LOANS: u32 = 3;
-/// A loan is half as many IDs as the tick has issued so far, within these bounds. So steady callers
-/// are back at the clock within half a tick, even if the ticker is kept off the CPU.
+/// A loan is half as many IDs as the tick has issued so far, or an eighth of a busy last tick's, within these bounds.
+/// So steady callers are back at the clock within half a tick, even if the ticker is kept off the CPU.
 const SMALLEST_LOAN: u64 = 16;
 const LARGEST_LOAN: u64 = 1 << 16;
 /// However long a tick is, the clock is read this often.
@@ -77,9 +77,14 @@ impl Engine {
         self.recent_calls = self.recent_calls.saturating_add(1);
     }
 
-    pub(super) fn was_busy_all_tick(&self) -> bool {
-        let issued = Nanos::from(self.issued - self.issued_before_this_tick);
-        self.recent_calls > BUSY_CALLS + BUSY_LOANS && issued * BUSY_INTERVAL >= self.plan.layout.tick_nanos()
+    /// For a tick that has just been opened.
+    pub(super) fn begin_counting(&mut self, follows_last: bool) {
+        let demand = self.issued - self.issued_before_this_tick;
+        let is_still_busy = follows_last
+            && self.recent_calls > BUSY_CALLS + BUSY_LOANS
+            && Nanos::from(demand) * BUSY_INTERVAL >= self.plan.layout.tick_nanos();
+        (self.recent_calls, self.busy_demand) = if is_still_busy { (BUSY_CALLS, demand) } else { (0, 0) };
+        self.issued_before_this_tick = self.issued;
     }
 
     /// Lends part of the present tick to the lane.
@@ -90,7 +95,8 @@ impl Engine {
         }
         let Some(rest) = self.ids.run().filter(|rest| rest.step == step) else { return };
         // Neither the start nor the size is less than at this run's last loan, so the limit never falls.
-        let run = rest.split_off(((self.issued - self.issued_before_this_tick) / 2).clamp(SMALLEST_LOAN, LARGEST_LOAN));
+        let size = ((self.issued - self.issued_before_this_tick) / 2).max(self.busy_demand / 8);
+        let run = rest.split_off(size.clamp(SMALLEST_LOAN, LARGEST_LOAN));
         lane.lend(run);
         self.issued += run.count;
         self.lane_is_open = true;
@@ -131,7 +137,7 @@ impl Engine {
             let tick = self.tick_of(last);
             if tick >= self.protocol.first_unused() {
                 self.protocol.note_used_tick(tick);
-                self.recent_calls = 0;
+                (self.recent_calls, self.busy_demand) = (0, 0);
                 self.issued_before_this_tick = self.issued.saturating_sub(lane.by_clock.drawn_in_tick(sequence));
             }
             self.ids.resume_after(last, self.protocol.nodes_at(tick));

@@ -69,6 +69,8 @@ pub(crate) struct Engine {
     counting_since: Nanos,
     issued: u64,
     issued_before_this_tick: u64,
+    /// How many IDs the last tick issued, if its callers still count as busy. Otherwise zero.
+    busy_demand: u64,
     closed: bool,
 }
 
@@ -88,6 +90,7 @@ impl Engine {
             counting_since: 0,
             issued: 0,
             issued_before_this_tick: 0,
+            busy_demand: 0,
             closed: false,
             random,
             plan,
@@ -179,11 +182,10 @@ impl Engine {
             return Err(Stall::TickUsedUp(too_early));
         }
         let first_sequence = if self.plan.spread { self.spread_offset(tick, wanted) } else { 0 };
-        let is_still_busy = tick == self.protocol.first_unused() && self.was_busy_all_tick();
+        let follows_last = tick == self.protocol.first_unused();
         let nodes = self.protocol.use_tick(tick).ok_or(Stall::NoWindow)?;
         self.ids.open(tick, nodes, first_sequence);
-        self.recent_calls = if is_still_busy { BUSY_CALLS } else { 0 };
-        self.issued_before_this_tick = self.issued;
+        self.begin_counting(follows_last);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ fn lends_at_once(scene: &mut Scene, calls: usize) -> bool {
 #[test]
 fn callers_stay_busy_into_the_next_tick_only_after_a_busy_one() {
     let mut scene = Scene::new(Generator::builder());
-    let lent = [3000, 3000, 1000, 100, 100].map(|calls| lends_at_once(&mut scene, calls));
+    let lent = [3000, 3000, 3000, 100, 100].map(|calls| lends_at_once(&mut scene, calls));
     assert_eq!(lent, [false, true, true, true, false]);
 
     lends_at_once(&mut scene, 3000);
