@@ -134,13 +134,11 @@ final class JdbcStore implements Store {
                 }
             }
             boolean wasAutoCommit = connection.getAutoCommit();
-            if (!wasAutoCommit) {
-                // Its last user may have left a snapshot open, in which a fence would not show.
-                connection.rollback();
-            }
             // Proxies that split reads from writes send a transaction to the primary.
             connection.setAutoCommit(false);
             try (Connections.Cleanup restore = () -> restore(connection, wasAutoCommit)) {
+                // Its last user may have left a snapshot open, in which a fence would not show.
+                connection.rollback();
                 checkHazards(connection, dialect);
                 return work.run(connection, dialect);
             }

@@ -14,6 +14,8 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
@@ -70,14 +72,15 @@ class PostgresTest extends ServerContract {
         }
     }
 
-    @Test
-    void aSnapshotThatWasLeftOpenIsNotReadFrom() throws Exception {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aSnapshotThatWasLeftOpenIsNotReadFrom(boolean autoCommit) throws Exception {
         patient(pool).init();
         try (Connection connection = pool.getConnection()) {
             connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
-            connection.setAutoCommit(false);
+            connection.setAutoCommit(autoCommit);
             DataSource single = new SingleConnectionDataSource(connection, true);
-            new JdbcTemplate(single).execute("SELECT 1");
+            new JdbcTemplate(single).execute(autoCommit ? "BEGIN; SELECT 1" : "SELECT 1");
             store().swap("x", null, "new", TIMEOUT);
             assertEquals("new", new JdbcStore(new Connections(single), "default", Set.of()).get("x", TIMEOUT));
         }
