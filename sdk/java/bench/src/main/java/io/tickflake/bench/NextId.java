@@ -5,21 +5,24 @@ import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.BenchmarkMode;
 import org.openjdk.jmh.annotations.Level;
 import org.openjdk.jmh.annotations.Mode;
-import org.openjdk.jmh.annotations.OperationsPerInvocation;
 import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.infra.BenchmarkParams;
 import org.openjdk.jmh.infra.Blackhole;
+import org.openjdk.jmh.infra.IterationParams;
+import org.openjdk.jmh.runner.IterationType;
 
 /** What a call costs. All threads share one source. */
 @State(Scope.Benchmark)
 public class NextId {
     /** Two threads' bursts fit one tick of 4,096. */
-    private static final int BURST = 2000;
+    static final int BURST = 2000;
 
     private static final long PACE_NANOS = 100_000;
+    /** At the real pace, the JIT compiler would still be profiling when the measurement began. */
+    private static final long WARM_UP_PACE_NANOS = 5000;
 
     @Param("tickflake")
     String source = "";
@@ -46,9 +49,17 @@ public class NextId {
     /** Keeps all threads together at 10,000 calls a second. The wait is not timed. */
     @State(Scope.Thread)
     public static class Pace {
+        private long gap;
+
+        @Setup(Level.Iteration)
+        public void choose(BenchmarkParams benchmark, IterationParams iteration) {
+            boolean isWarmUp = iteration.getType() == IterationType.WARMUP;
+            gap = (isWarmUp ? WARM_UP_PACE_NANOS : PACE_NANOS) * benchmark.getThreads();
+        }
+
         @Setup(Level.Invocation)
-        public void await(BenchmarkParams benchmark) {
-            long due = System.nanoTime() + PACE_NANOS * benchmark.getThreads();
+        public void await() {
+            long due = System.nanoTime() + gap;
             while (System.nanoTime() - due < 0) {
                 Thread.onSpinWait();
             }
@@ -63,7 +74,6 @@ public class NextId {
 
     @Benchmark
     @BenchmarkMode(Mode.SampleTime)
-    @OperationsPerInvocation(BURST)
     public void burst(NewTick tick, Blackhole sink) {
         for (int i = 0; i < BURST; i++) {
             sink.consume(ids.getAsLong());

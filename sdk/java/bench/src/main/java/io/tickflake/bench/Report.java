@@ -4,6 +4,7 @@ import io.tickflake.lab.DatabaseServer;
 import io.tickflake.lab.Service;
 import io.tickflake.lab.Service.Replica;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +19,7 @@ import org.openjdk.jmh.runner.options.ChainedOptionsBuilder;
 import org.openjdk.jmh.runner.options.OptionsBuilder;
 import org.openjdk.jmh.runner.options.TimeValue;
 import org.openjdk.jmh.runner.options.VerboseMode;
+import org.openjdk.jmh.util.MultisetStatistics;
 import org.openjdk.jmh.util.Statistics;
 
 /** Runs the benchmarks, and prints Markdown. Arguments pick groups: flat, burst, paced and sustained. */
@@ -28,6 +30,10 @@ public final class Report {
     private static final List<String> PEERS = COLUMNS.subList(1, 5);
     /** Only shows that everything runs. */
     private static final boolean QUICK = System.getenv("BENCH_QUICK") != null;
+    /** The sources take turns, since the host moves the cores that two threads run on. */
+    private static final int ROUNDS = QUICK ? 1 : 5;
+    /** A call that takes this many nanoseconds was interrupted, and would outweigh hundreds of others. */
+    private static final double INTERRUPTED = 5000;
 
     private Report() {}
 
@@ -55,7 +61,7 @@ public final class Report {
                 printRows("Bursts of 2,000 a thread, median", "burst", COLUMNS.subList(0, 5));
             }
             if (groups.contains("paced")) {
-                printRows("10,000 a second, median with the timer", "paced", COLUMNS);
+                printRows("10,000 a second, mean with the timer", "paced", COLUMNS);
             }
             if (groups.contains("sustained")) {
                 System.out.printf("%n| Sustained | Result |%n|---|---|%n");
@@ -74,9 +80,9 @@ public final class Report {
                     .threads(threads)
                     .forks(1)
                     .jvmArgs(property(Sources.DATABASE), property(Sources.SERVERS))
-                    .warmupIterations(QUICK ? 0 : 4)
-                    .warmupTime(TimeValue.milliseconds(method.equals("paced") ? 750 : 400))
-                    .measurementIterations(QUICK ? 1 : 3)
+                    .warmupIterations(QUICK ? 0 : 3)
+                    .warmupTime(TimeValue.milliseconds(400))
+                    .measurementIterations(QUICK ? 1 : 2)
                     .measurementTime(TimeValue.milliseconds(QUICK ? 50 : 500))
                     .timeUnit(TimeUnit.NANOSECONDS)
                     .shouldFailOnError(true)
@@ -84,9 +90,12 @@ public final class Report {
             if (method.equals("flatOut")) {
                 options.addProfiler(GCProfiler.class);
             }
-            Map<String, RunResult> runs = new HashMap<>();
-            for (RunResult run : new Runner(options.build()).run()) {
-                runs.put(run.getParams().getParam("source"), run);
+            Map<String, List<RunResult>> runs = new HashMap<>();
+            for (int round = 0; round < ROUNDS; round++) {
+                for (RunResult run : new Runner(options.build()).run()) {
+                    runs.computeIfAbsent(run.getParams().getParam("source"), name -> new ArrayList<>())
+                            .add(run);
+                }
             }
             List<String> row = COLUMNS.stream()
                     .map(name -> runs.containsKey(name) ? cell(runs.get(name)) : "")
@@ -97,30 +106,54 @@ public final class Report {
     }
 
     private static double nanos(RunResult run) {
-        Result<?> time = run.getPrimaryResult();
-        return run.getParams().getMode() == Mode.SampleTime
-                ? time.getStatistics().getPercentile(50)
-                : time.getScore();
+        Statistics times = run.getPrimaryResult().getStatistics();
+        if (run.getParams().getMode() != Mode.SampleTime) {
+            return times.getMean();
+        }
+        return isPaced(run) ? meanWithoutInterrupts(times) : times.getPercentile(50) / NextId.BURST;
     }
 
-    private static String cell(RunResult run) {
-        Result<?> bytes = run.getSecondaryResults().get("gc.alloc.rate.norm");
-        Statistics times = run.getPrimaryResult().getStatistics();
-        double spread = 50 * (times.getPercentile(75) - times.getPercentile(25)) / nanos(run);
-        return "%.1f ±%.0f%%".formatted(nanos(run), spread)
+    private static boolean isPaced(RunResult run) {
+        return run.getParams().getBenchmark().endsWith("paced");
+    }
+
+    /** A median would be no finer than the timer, which may count in steps of 10 ns. */
+    private static double meanWithoutInterrupts(Statistics times) {
+        MultisetStatistics kept = new MultisetStatistics();
+        times.getRawData().forEachRemaining(sample -> {
+            if (sample.getKey() < INTERRUPTED) {
+                kept.addValue(sample.getKey(), sample.getValue());
+            }
+        });
+        return kept.getMean();
+    }
+
+    /** The second quartile is the median. */
+    private static double quartile(List<RunResult> rounds, int which) {
+        return rounds.stream().mapToDouble(Report::nanos).sorted().toArray()[(rounds.size() - 1) * which / 4];
+    }
+
+    private static double median(List<RunResult> rounds) {
+        return quartile(rounds, 2);
+    }
+
+    private static String cell(List<RunResult> rounds) {
+        Result<?> bytes = rounds.get(0).getSecondaryResults().get("gc.alloc.rate.norm");
+        double spread = 50 * (quartile(rounds, 3) - quartile(rounds, 1)) / median(rounds);
+        return "%.1f ±%.0f%%".formatted(median(rounds), spread)
                 + (bytes == null ? "" : ", %.0f B".formatted(bytes.getScore()));
     }
 
     /** Where single calls are timed, the timer's own cost is left out. */
-    private static String ratios(Map<String, RunResult> runs) {
-        double timer = runs.containsKey("nothing") ? nanos(runs.get("nothing")) : 0;
-        double ours = nanos(runs.get("tickflake")) - timer;
+    private static String ratios(Map<String, List<RunResult>> runs) {
+        double timer = runs.containsKey("nothing") ? median(runs.get("nothing")) : 0;
+        double ours = median(runs.get("tickflake")) - timer;
         double fastestPeer = PEERS.stream()
                 .filter(runs::containsKey)
-                .mapToDouble(name -> nanos(runs.get(name)) - timer)
+                .mapToDouble(name -> median(runs.get(name)) - timer)
                 .min()
                 .orElseThrow();
-        String client = runs.containsKey("Client") ? "%.2f".formatted((nanos(runs.get("Client")) - timer) / ours) : "";
+        String client = runs.containsKey("Client") ? "%.2f".formatted((median(runs.get("Client")) - timer) / ours) : "";
         return "%.2f | %s".formatted(fastestPeer / ours, client);
     }
 
