@@ -29,7 +29,8 @@ def assert_distinct(ids, count):
 def python(script, **environment):
     """Runs a script in a new interpreter, and returns its output."""
     done = subprocess.run(
-        [sys.executable, "-c", script],
+        # Unbuffered, or a forked child could print its parent's output again.
+        [sys.executable, "-u", "-c", script],
         env=os.environ | environment,
         capture_output=True,
         text=True,
