@@ -17,7 +17,7 @@ const BUSY_LOANS: u32 = 3;
 /// A loan is half as many IDs as the tick has issued so far, or an eighth of a busy last tick's, within these bounds.
 /// So steady callers are back at the clock within half a tick, even if the ticker is kept off the CPU.
 const SMALLEST_LOAN: u64 = 16;
-const LARGEST_LOAN: u64 = 1 << 16;
+const LARGEST_LOAN: u64 = 1 << 17;
 /// However long a tick is, the clock is read this often.
 const LONGEST_LOAN_TIME: Nanos = 10 * NANOS_PER_MS;
 

@@ -105,7 +105,7 @@ fn after_a_busy_spell_and_a_rest_timestamps_move_on() {
     for _ in 0..5 {
         (0..32).for_each(|_| generator.fill(&mut batch).unwrap());
         let busy = generator.layout().decode(cursor.next_id().unwrap()).tick();
-        // At a call every 2 ms, the 65,536 IDs that are on loan would outlast the test's patience.
+        // At a call every 2 ms, the IDs that are on loan would outlast the test's patience.
         eventually(|| generator.layout().decode(cursor.next_id().unwrap()).tick() > busy);
     }
 }
