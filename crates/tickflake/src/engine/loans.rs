@@ -79,7 +79,7 @@ impl Engine {
 
     /// For a tick that has just been opened.
     pub(super) fn begin_counting(&mut self, follows_last: bool) {
-        let demand = self.issued - self.issued_before_this_tick;
+        let demand = self.issued_in_tick();
         let is_still_busy = follows_last
             && self.recent_calls > BUSY_CALLS + BUSY_LOANS
             && Nanos::from(demand) * BUSY_INTERVAL >= self.plan.layout.tick_nanos();
@@ -93,9 +93,9 @@ impl Engine {
         if self.plan.clock_is_injected || step > MAX_STEP {
             return;
         }
+        let size = (self.issued_in_tick() / 2).max(self.busy_demand / 8);
         let Some(rest) = self.ids.run().filter(|rest| rest.step == step) else { return };
         // Neither the start nor the size is less than at this run's last loan, so the limit never falls.
-        let size = ((self.issued - self.issued_before_this_tick) / 2).max(self.busy_demand / 8);
         let run = rest.split_off(size.clamp(SMALLEST_LOAN, LARGEST_LOAN));
         lane.lend(run);
         self.issued += run.count;
@@ -114,7 +114,7 @@ impl Engine {
         let window_end = self.protocol.window_end(gather(last, layout.masks().node), tick);
         let Some(window_end) = window_end.filter(|&end| end >= least_end) else { return };
         // The lane spreads a new tick by the demand that it saw, which would leave out this tick's earlier IDs.
-        let misses_demand = self.plan.spread && self.issued - self.issued_before_this_tick > 1;
+        let misses_demand = self.plan.spread && self.issued_in_tick() > 1;
         let until = self.protocol.unwatched_until(if misses_demand { tick + 1 } else { window_end });
         let since_epoch = |time: Nanos| u64::try_from(time - layout.start_of(0));
         if let (Ok(from), Ok(until)) = (since_epoch(since), since_epoch(until))

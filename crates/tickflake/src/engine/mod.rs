@@ -193,7 +193,7 @@ impl Engine {
         if tick == self.protocol.first_unused() && self.ids.run().is_none() {
             return 0;
         }
-        let demand = wanted.max(self.issued - self.issued_before_this_tick);
+        let demand = wanted.max(self.issued_in_tick());
         self.random.u64(..spread_room(self.plan.layout.ids_per_tick(), demand))
     }
 
@@ -239,6 +239,10 @@ impl Engine {
         let needs_store = matches!(stall, Stall::NoWindow | Stall::ClockUnconfirmed(_));
         let left = self.protocol.call_deadline(since, needs_store) - self.protocol.monotonic();
         (left > 0).then(|| expected.min(RECHECK).min(left))
+    }
+
+    fn issued_in_tick(&self) -> u64 {
+        self.issued - self.issued_before_this_tick
     }
 
     fn step(&self) -> u64 {

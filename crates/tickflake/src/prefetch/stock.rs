@@ -8,7 +8,7 @@ use crate::{
 /// IDs that are ready for callers, oldest first.
 #[derive(Default)]
 pub(super) struct Stock {
-    /// Kept out of the queue, which would cost each call a tenth more.
+    /// Kept out of the queue, so that most calls need not look into it.
     current: Run,
     freshness: Option<Freshness>,
     later: VecDeque<(Run, Option<Freshness>)>,
